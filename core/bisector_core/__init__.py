@@ -1,0 +1,1 @@
+"""The numerics of Bisector: features, solvers and strategies over arrays."""
