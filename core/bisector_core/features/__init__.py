@@ -1,0 +1,1 @@
+"""From texts and vectors to features and kernels."""
