@@ -3,14 +3,18 @@
 A failing store raises `Unavailable`, a full one `ResourceExhausted`, and a missing project `NotFound`.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from bisector_service.errors import NotFound, quoted
+from bisector_service.errors import NotFound, ResourceExhausted, Unavailable, quoted
 
 # How long a blob that no append has kept, or the memory of a deletion, stays.
 EXPIRY_SECONDS = 3600
+# A page of a log ends with the entry that reaches either bound.
+PAGE_ENTRIES = 2048
+PAGE_BYTES = 4 << 20
 
 
 class Head(NamedTuple):
@@ -50,12 +54,34 @@ class Change:
     trim_before: int = 0
 
 
+class Manifest(NamedTuple):
+    """All that a project consists of at one moment."""
+
+    # The number of the log's oldest entry.
+    first: int
+    head: Head
+    # The permanent blobs, sorted.
+    blobs: Sequence[str]
+
+
 class BlobMissing(Exception):
     """A blob expired, or a later event dropped it."""
 
 
 def no_such_project(project: str) -> NotFound:
     return NotFound("PROJECT_NOT_FOUND", f"there is no project {quoted(project)}", "project")
+
+
+def store_full(cause: str) -> ResourceExhausted:
+    return ResourceExhausted("STORE_FULL", f"{cause}; delete a project or give the store more room")
+
+
+def log_changed() -> Unavailable:
+    return Unavailable("STORE_UNAVAILABLE", "the project's log changed during the call; try again")
+
+
+def new_nonce() -> bytes:
+    return os.urandom(12)
 
 
 class Store(Protocol):
@@ -74,14 +100,30 @@ class Store(Protocol):
     def read(self, project: str, after: Head | None) -> Tail:
         """The entries that follow `after`. None asks for a restart."""
 
-    def confirm(self, project: str) -> None:
-        """Return once all that `read` has shown of the project is as durable as an acknowledged append."""
+    def confirm(self, project: str, head: Head) -> None:
+        """Return once the log up to `head` is as durable as an acknowledged append.
+
+        `Unavailable` if `head` is no longer in the log: a fail-over can take back an entry that was only read.
+        """
+
+    def manifest(self, project: str) -> Manifest:
+        """The log's ends and the permanent blobs, read atomically."""
+
+    def install(self, project: str, first: int, events: Sequence[bytes], keep: Sequence[str], replace: bool) -> bool:
+        """Atomically start a log with these events, numbered from `first`, and make these blobs permanent.
+
+        False, with nothing changed, if the project exists and `replace` is not set.
+        """
 
     def now(self) -> float:
         """The store's time."""
 
-    def put_blob(self, project: str, name: str, data: bytes) -> None:
-        """Store a blob that expires unless an append keeps it. Refused early enough to leave room for labels."""
+    def put_blob(self, project: str, name: str, data: bytes, upkeep: bool = False) -> None:
+        """Store a blob that expires unless an append keeps it. A permanent blob of that name stays as it is.
+
+        Refused early enough to leave room for labels. A blob of `upkeep`, one that lets space be freed or that a
+        project can't work without, may take half of that room.
+        """
 
     def get_blob(self, project: str, name: str) -> bytes:
         """A blob's bytes, or `BlobMissing`."""

@@ -1,0 +1,266 @@
+"""The embedded store: one SQLite file, which several processes on one machine may share."""
+
+import shutil
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bisector_service.errors import DataLoss, FailedPrecondition, ServiceError, Unavailable
+from bisector_service.store import port
+from bisector_service.store.port import BlobMissing, Change, Entry, Head, Manifest, Tail
+
+FILE_NAME = "bisector.sqlite3"
+FORMAT = 1
+# Free disk space that uploads leave for labels.
+RESERVE_BYTES = 256 << 20
+
+# Expiry has a table of its own because SQLite writes a whole row again, blob and all, to change one column.
+_TABLES = (
+    "projects (name TEXT PRIMARY KEY) WITHOUT ROWID",
+    "entries (project TEXT, number INTEGER, nonce BLOB, data BLOB, PRIMARY KEY (project, number))",
+    "blobs (project TEXT, name TEXT, data BLOB, PRIMARY KEY (project, name))",
+    "staged (project TEXT, name TEXT, expires REAL, PRIMARY KEY (project, name)) WITHOUT ROWID",
+    "deletions (project TEXT, request BLOB, expires REAL, PRIMARY KEY (project, request)) WITHOUT ROWID",
+)
+
+
+class SqliteStore:
+    def __init__(self, folder: Path, timeout: float) -> None:
+        self._path = folder / FILE_NAME
+        self._timeout = timeout
+        self._idle: deque[sqlite3.Connection] = deque()
+        # SQLite's own wait for the write lock polls with sleeps; threads queue here instead.
+        self._writer = threading.Lock()
+        # Whether the write-ahead log may still hold deleted content, as it may after a crash.
+        self._purge_due = True
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Closing any descriptor of the file would drop this process's locks on it, so only a new one is opened.
+            with suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise FailedPrecondition("STORE_UNUSABLE", f"can't keep data in {folder}: {error.strerror}") from None
+        with self._writing() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise FailedPrecondition(
+                    "STORE_TOO_NEW", f"{self._path} has format {version} and this release reads {FORMAT}; upgrade it"
+                )
+            if version == 0:
+                for table in _TABLES:
+                    db.execute(f"CREATE TABLE {table}")
+                db.execute(f"PRAGMA user_version = {FORMAT}")
+            self._expire(db)
+
+    def create(self, project: str, data: bytes) -> bool:
+        return self.install(project, 1, [data], (), replace=False)
+
+    def install(self, project: str, first: int, events: Sequence[bytes], keep: Sequence[str], replace: bool) -> bool:
+        with self._writing() as db:
+            if not db.execute("INSERT OR IGNORE INTO projects VALUES (?)", (project,)).rowcount and not replace:
+                return False
+            replaced = set(_permanent(db, project)).difference(keep)
+            _keep(db, project, keep)
+            self._drop(db, project, list(replaced))
+            db.execute("DELETE FROM entries WHERE project = ?", (project,))
+            rows = ((project, number, port.new_nonce(), data) for number, data in enumerate(events, first))
+            db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", rows)
+            return True
+
+    def delete(self, project: str, request_key: bytes = b"") -> None:
+        with self._writing() as db:
+            self._expire(db)
+            if request_key:
+                row = (project, request_key, time.time() + port.EXPIRY_SECONDS)
+                if not db.execute("INSERT OR IGNORE INTO deletions VALUES (?, ?, ?)", row).rowcount:
+                    return
+            if not db.execute("DELETE FROM projects WHERE name = ?", (project,)).rowcount:
+                raise port.no_such_project(project)
+            for table in ("entries", "blobs", "staged"):
+                db.execute(f"DELETE FROM {table} WHERE project = ?", (project,))
+            self._purge_due = True
+
+    def projects(self) -> list[str]:
+        with self._transaction() as db:
+            return [name for (name,) in db.execute("SELECT name FROM projects ORDER BY name")]
+
+    def append(self, project: str, after: Head, change: Change) -> Head | Tail:
+        with self._writing() as db:
+            if _head(db, project) != after:
+                return _tail(db, project, after)
+            head = Head(after.number + 1, port.new_nonce())
+            _keep(db, project, change.keep)
+            db.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (project, *head, change.data))
+            self._drop(db, project, change.drop)
+            if change.trim_before:
+                bound = min(change.trim_before, head.number)
+                db.execute("DELETE FROM entries WHERE project = ? AND number < ?", (project, bound))
+            return head
+
+    def read(self, project: str, after: Head | None) -> Tail:
+        with self._transaction() as db:
+            return _tail(db, project, after)
+
+    def confirm(self, project: str, head: Head) -> None:
+        # A commit is synced before any reader sees it.
+        with self._transaction() as db:
+            if not _holds(db, project, head):
+                raise port.log_changed()
+
+    def manifest(self, project: str) -> Manifest:
+        with self._transaction() as db:
+            (first,) = db.execute("SELECT min(number) FROM entries WHERE project = ?", (project,)).fetchone()
+            return Manifest(first, _head(db, project), _permanent(db, project))
+
+    def now(self) -> float:
+        return time.time()
+
+    def put_blob(self, project: str, name: str, data: bytes, upkeep: bool = False) -> None:
+        with self._writing() as db:
+            self._expire(db)
+        reserve = RESERVE_BYTES // 2 if upkeep else RESERVE_BYTES
+        if shutil.disk_usage(self._path.parent).free - len(data) < reserve:
+            raise port.store_full(f"the last {reserve >> 20} MiB of the disk are kept for labels")
+        with self._writing() as db:
+            key = (project, name)
+            if _has(db, "blobs", key) and not _has(db, "staged", key):
+                return
+            db.execute("REPLACE INTO blobs VALUES (?, ?, ?)", (*key, data))
+            db.execute("REPLACE INTO staged VALUES (?, ?, ?)", (*key, time.time() + port.EXPIRY_SECONDS))
+
+    def get_blob(self, project: str, name: str) -> bytes:
+        with self._transaction() as db:
+            row = db.execute("SELECT data FROM blobs WHERE project = ? AND name = ?", (project, name)).fetchone()
+        if row is None:
+            raise BlobMissing(name)
+        return bytes(row[0])
+
+    def ping(self) -> None:
+        # The health check comes regularly, so an idle store also forgets what it should.
+        with self._transaction() as db:
+            expired = db.execute("SELECT 1 FROM staged WHERE expires <= ?", (time.time(),)).fetchone()
+        if expired or self._purge_due:
+            # A full or busy disk still serves reads.
+            with suppress(ServiceError), self._writing() as db:
+                self._expire(db)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _drop(self, db: sqlite3.Connection, project: str, names: Sequence[str]) -> None:
+        if names:
+            for table in ("blobs", "staged"):
+                db.executemany(f"DELETE FROM {table} WHERE project = ? AND name = ?", [(project, n) for n in names])
+            self._purge_due = True
+
+    def _expire(self, db: sqlite3.Connection) -> None:
+        now = (time.time(),)
+        for project, name in db.execute("SELECT project, name FROM staged WHERE expires <= ?", now).fetchall():
+            self._drop(db, project, [name])
+        db.execute("DELETE FROM deletions WHERE expires <= ?", now)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        if not self._writer.acquire(timeout=self._timeout):
+            raise Unavailable("STORE_UNAVAILABLE", "the embedded store is busy")
+        try:
+            with self._transaction("BEGIN IMMEDIATE") as db:
+                yield db
+            if self._purge_due:
+                self._purge()
+        finally:
+            self._writer.release()
+
+    def _purge(self) -> None:
+        """Empty the write-ahead log. The write before it is committed, so a failure only leaves the purge due."""
+        with suppress(ServiceError), self._transaction("") as db:
+            # A long read in another process must not hold up labels.
+            db.execute("PRAGMA busy_timeout = 100")
+            try:
+                self._purge_due = bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1000)}")
+
+    @contextmanager
+    def _transaction(self, begin: str = "BEGIN") -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = self._connect()
+            try:
+                with db:
+                    db.execute(begin)
+                    yield db
+            finally:
+                self._idle.append(db)
+        except sqlite3.DatabaseError as error:
+            # The low byte of an extended result code is the primary code.
+            code = error.sqlite_errorcode & 0xFF
+            if code == sqlite3.SQLITE_FULL:
+                raise port.store_full("the embedded store's disk is full") from None
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DataLoss("STORE_DAMAGED", f"{FILE_NAME} is damaged ({error}); restore a backup") from None
+            raise Unavailable("STORE_UNAVAILABLE", f"the embedded store failed: {error}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, self._timeout, isolation_level=None, check_same_thread=False)
+        if not db.execute("PRAGMA page_count").fetchone()[0]:
+            # This gives the space of deleted blobs back. Only a new file can take it.
+            db.executescript("PRAGMA auto_vacuum = FULL")
+        # On macOS only `fullfsync` reaches the disk.
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+        )
+        return db
+
+
+def _head(db: sqlite3.Connection, project: str) -> Head:
+    query = "SELECT number, nonce FROM entries WHERE project = ? ORDER BY number DESC LIMIT 1"
+    row = db.execute(query, (project,)).fetchone()
+    if row is None:
+        raise port.no_such_project(project)
+    return Head(*row)
+
+
+def _holds(db: sqlite3.Connection, project: str, head: Head) -> bool:
+    query = "SELECT 1 FROM entries WHERE project = ? AND number = ? AND nonce = ?"
+    return db.execute(query, (project, *head)).fetchone() is not None
+
+
+def _tail(db: sqlite3.Connection, project: str, after: Head | None) -> Tail:
+    last = _head(db, project)
+    if last == after:
+        return Tail((), time.time())
+    start = after.number if after is not None and _holds(db, project, after) else 0
+    query = "SELECT number, nonce, data FROM entries WHERE project = ? AND number > ? ORDER BY number LIMIT ?"
+    rows = db.execute(query, (project, start, port.PAGE_ENTRIES))
+    entries, size = [], 0
+    for number, nonce, data in rows:
+        entries.append(Entry(Head(number, nonce), data))
+        size += len(data)
+        if size >= port.PAGE_BYTES:
+            break
+    rows.close()
+    return Tail(entries, time.time(), restarted=start == 0, more=entries[-1].head != last)
+
+
+def _has(db: sqlite3.Connection, table: str, key: tuple[str, str]) -> bool:
+    return db.execute(f"SELECT 1 FROM {table} WHERE project = ? AND name = ?", key).fetchone() is not None
+
+
+def _permanent(db: sqlite3.Connection, project: str) -> list[str]:
+    query = "SELECT name FROM blobs WHERE project = :p EXCEPT SELECT name FROM staged WHERE project = :p ORDER BY 1"
+    return [name for (name,) in db.execute(query, {"p": project})]
+
+
+def _keep(db: sqlite3.Connection, project: str, names: Sequence[str]) -> None:
+    for name in names:
+        if not _has(db, "blobs", (project, name)):
+            raise BlobMissing(name)
+        db.execute("DELETE FROM staged WHERE project = ? AND name = ?", (project, name))
