@@ -1,0 +1,106 @@
+"""`bisector serve`."""
+
+import os
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bisector_cli.store_options import StoreOptions
+from bisector_service.config import Config
+
+_UNITS = {"": 1} | {
+    prefix + binary: base**power for power, prefix in enumerate("kmgt", 1) for binary, base in (("", 1000), ("i", 1024))
+}
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?((?:[kmgt]i?)?)b?", text.lower())
+    if not match or (size := int(float(match[1]) * _UNITS[match[2]])) < 1:
+        raise typer.BadParameter("expected a size such as 512MiB or 4GB")
+    return size
+
+
+@dataclass(frozen=True)
+class Listening:
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs tokens.")] = Config.host
+    # Kubernetes sets BISECTOR_PORT, to a URL, beside a Service named bisector.
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, envvar="BISECTOR_GRPC_PORT", help="The gRPC port; 0 picks a free one.")
+    ] = Config.port
+    metrics_host: Annotated[
+        str | None, typer.Option(help="The address of the metrics endpoint. The default is the same as for gRPC.")
+    ] = None
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The Prometheus port; 0 picks a free one.")
+    ] = Config.metrics_port
+
+
+@dataclass(frozen=True)
+class Access:
+    tokens_file: Annotated[
+        Path | None, typer.Option(help="Lines of ROLE TOKEN [PROJECT...]. Or set BISECTOR_TOKENS to those lines.")
+    ] = None
+    allow_anonymous: Annotated[
+        bool, typer.Option("--allow-anonymous", help="Serve any caller on any address, as behind a service mesh.")
+    ] = False
+    tls_cert: Annotated[Path | None, typer.Option(help="Serve TLS with this certificate chain (PEM).")] = None
+    tls_key: Annotated[Path | None, typer.Option(help="That certificate's key (PEM).")] = None
+    tls_client_ca: Annotated[
+        Path | None, typer.Option(help="Require client certificates signed by this authority (PEM).")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Load:
+    memory_budget: Annotated[
+        int | None,
+        typer.Option(
+            parser=_size, metavar="SIZE", help="Memory for cached projects. The default is half of the limit."
+        ),
+    ] = None
+    workers: Annotated[int, typer.Option(min=1, help="The most calls in flight; more are refused.")] = Config.workers
+    max_connection_age: Annotated[
+        float | None,
+        typer.Option(min=1, max=1e6, metavar="SECONDS", help="Have clients reconnect, and so find new replicas."),
+    ] = None
+    drain_delay: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="After SIGTERM, how long to serve on while unready.")
+    ] = Config.drain_delay
+    drain_timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="After that, how long calls in flight may take.")
+    ] = Config.drain_timeout
+
+
+def serve(
+    listening: Listening,
+    store: StoreOptions,
+    access: Access,
+    load: Load,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="Threads for linear algebra. The default follows the CPU limit.")
+    ] = None,
+    log_level: Annotated[LogLevel, typer.Option(help="At debug, every call is logged.")] = LogLevel.INFO,
+) -> None:
+    """Run the service."""
+    from bisector_service import logs, machine
+
+    config = Config(
+        **vars(listening), **vars(store), **vars(access), **vars(load), tokens=os.environ.get("BISECTOR_TOKENS")
+    )
+    logs.log_as_json(log_level)
+    machine.limit_numeric_threads(threads)
+    # This loads numpy, which must come after the thread counts are set.
+    from bisector_service.server import run
+
+    run(config)

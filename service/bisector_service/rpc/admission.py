@@ -1,0 +1,58 @@
+"""Bounds on the work in flight. What doesn't fit is refused at once and never queued."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Lock
+from typing import Any, TypeVar
+
+from bisector_service.errors import ResourceExhausted
+
+T = TypeVar("T")
+
+
+def _overloaded(why: str) -> ResourceExhausted:
+    return ResourceExhausted("OVERLOADED", f"the replica is overloaded: {why}; retry after a pause")
+
+
+class Workers(ThreadPoolExecutor):
+    """gRPC's one polling thread both intercepts and submits each call, so a vacancy that it saw is still there."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, "call")
+        self._size = size
+        self._busy: set[Future[Any]] = set()
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future = super().submit(fn, *args, **kwargs)
+        self._busy.add(future)
+        future.add_done_callback(self._busy.discard)
+        return future
+
+    def in_flight(self) -> int:
+        return len(self._busy)
+
+    def check_vacancy(self) -> None:
+        if len(self._busy) >= self._size:
+            raise _overloaded(f"all {self._size} workers are busy")
+
+
+class RequestMemory:
+    """The bytes of the large requests being served. One request is always let in."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._held = 0
+        self._lock = Lock()
+
+    @contextmanager
+    def hold(self, size: int) -> Iterator[None]:
+        with self._lock:
+            if self._held and self._held + size > self._limit:
+                raise _overloaded(f"{self._held:,} bytes of requests are in flight")
+            self._held += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held -= size

@@ -1,0 +1,187 @@
+"""A replica, from start to drain."""
+
+import gc
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+import grpc
+from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import start_http_server
+
+from bisector_core.learner import warm_up
+from bisector_service import limits, machine, metrics
+from bisector_service.config import CACHE_SHARE_OF_MEMORY, DEFAULT_DATA, Config, ConfigError
+from bisector_service.projects.cache import Projects
+from bisector_service.rpc.access import Tokens
+from bisector_service.rpc.admission import RequestMemory, Workers
+from bisector_service.rpc.handlers import ActiveLearning
+from bisector_service.rpc.health import Health
+from bisector_service.rpc.interceptor import SERVICE, Interceptor
+from bisector_service.tls import Certificates
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+# A call takes the interpreter lock back about twenty times, and waits this long each time behind an index build.
+_SWITCH_SECONDS = 0.0002
+# Refusals and health checks that may wait for their threads, beyond which gRPC itself refuses.
+_BACKLOG = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    address: str
+    metrics_address: str | None
+
+
+@contextmanager
+def serving(config: Config) -> Iterator[Server]:
+    """Run a ready replica within this process, and drain it on the way out."""
+    source = config.tokens_file or config.tokens
+    tokens = None if source is None else Tokens(source)
+    certificates = None
+    if config.tls_cert and config.tls_key:
+        certificates = Certificates(config.tls_cert, config.tls_key, config.tls_client_ca)
+    budget = config.memory_budget or int(machine.memory_bytes() * CACHE_SHARE_OF_MEMORY)
+
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(config.open()))
+        projects = stack.enter_context(closing(Projects(store, budget)))
+        workers = stack.enter_context(Workers(config.workers))
+        refusals = stack.enter_context(ThreadPoolExecutor(2, "refusal"))
+        # Parsed, checked and stored, a request takes several times its size.
+        memory = RequestMemory(budget // 16)
+        server = grpc.server(
+            workers,
+            interceptors=[Interceptor(ActiveLearning(projects), tokens, workers, memory, refusals)],
+            options=_grpc_options(config),
+            maximum_concurrent_rpcs=config.workers + _BACKLOG,
+        )
+        health = Health(SERVICE.full_name, store)
+        health.add_to(server, stack.enter_context(ThreadPoolExecutor(32, "health")))
+        reflection.enable_server_reflection((SERVICE.full_name, HEALTH_SERVICE, reflection.SERVICE_NAME), server)
+        metrics.WORKERS.set(config.workers)
+        metrics.RPC_IN_FLIGHT.set_function(workers.in_flight)
+        metrics.CACHE_BUDGET_BYTES.set(budget)
+
+        warm_up()
+        address = _bind(server, config, certificates)
+        server.start()
+        stack.callback(_drain, server, health, config)
+        metrics_address = stack.enter_context(_metrics_endpoint(config))
+        for watch in (health.follow_store, tokens and tokens.reload, certificates and certificates.reload):
+            if watch:
+                stack.enter_context(_repeating(watch))
+        yield Server(address, metrics_address)
+
+
+def run(config: Config) -> None:
+    """Be a replica until SIGTERM or SIGINT. This tunes the whole interpreter, so it is for a process of its own."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with serving(config) as server:
+        # Full collections would otherwise walk every imported module, in the middle of a call.
+        gc.freeze()
+        log.info(
+            "ready",
+            extra={
+                "address": server.address,
+                "metrics_address": server.metrics_address,
+                "store": "redis" if config.redis else str((config.data or DEFAULT_DATA).resolve()),
+                "tokens": config.has_tokens,
+                "tls": config.tls_cert is not None,
+            },
+        )
+        # Python runs a handler on the main thread only, and a signal that lands on another doesn't wake it.
+        while not stop.wait(_WATCH_SECONDS):
+            pass
+        log.info("draining")
+    log.info("stopped")
+
+
+def _grpc_options(config: Config) -> list[tuple[str, int]]:
+    options = [
+        # Otherwise a second server shares a taken port, and each gets some of the calls.
+        ("grpc.so_reuseport", 0),
+        ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+        # Let clients ping, and find those that vanished while they held a worker.
+        ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.keepalive_time_ms", 60_000),
+    ]
+    if config.max_connection_age:
+        options.append(("grpc.max_connection_age_ms", int(config.max_connection_age * 1000)))
+    return options
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _bind(server: grpc.Server, config: Config, certificates: Certificates | None) -> str:
+    address = _address(config.host, config.port)
+    try:
+        if certificates:
+            return _address(config.host, server.add_secure_port(address, certificates.credentials()))
+        return _address(config.host, server.add_insecure_port(address))
+    except RuntimeError:
+        raise ConfigError(
+            f"can't listen on {address}: the port is taken, or the host is not this machine; see --port and --host"
+        ) from None
+
+
+@contextmanager
+def _metrics_endpoint(config: Config) -> Iterator[str | None]:
+    if config.metrics_port is None:
+        yield None
+        return
+    host = config.metrics_host or config.host
+    try:
+        endpoint, _ = start_http_server(config.metrics_port, host)
+    except OSError as error:
+        address = _address(host, config.metrics_port)
+        raise ConfigError(f"can't serve metrics on {address}: {error.strerror}; see --metrics-port") from None
+    with endpoint:
+        try:
+            yield _address(host, endpoint.server_port)
+        finally:
+            endpoint.shutdown()
+
+
+@contextmanager
+def _repeating(watch: Callable[[], None]) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(_WATCH_SECONDS):
+            try:
+                watch()
+            except Exception:
+                log.exception("watch_failed")
+
+    thread = threading.Thread(target=repeat, name="watch", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _drain(server: grpc.Server, health: Health, config: Config) -> None:
+    """Turn unready, serve on while balancers notice, then finish the calls in flight."""
+    health.drain()
+    time.sleep(config.drain_delay)
+    stopped = server.stop(config.drain_timeout)
+    health.end_watches()
+    stopped.wait()
