@@ -1,0 +1,152 @@
+"""Encoded items, and the inner product at which dense and sparse rows meet."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from bisector_core.data import Floats, Matrix, Rows
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Points:
+    """n items as one space encodes them. Each part is a float ndarray or a csr_array, with n rows."""
+
+    parts: tuple[Matrix, ...]
+
+    def __len__(self) -> int:
+        return int(self.parts[0].shape[0])
+
+    def take(self, rows: Rows | slice) -> "Points":
+        return Points(tuple(part[rows] for part in self.parts))
+
+    def precise(self) -> "Points":
+        """The same points in float64, so that kernels between them are too."""
+        return Points(tuple(part.astype(np.float64, copy=False) for part in self.parts))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(map(size_of, self.parts))
+
+
+def size_of(matrix: Matrix) -> int:
+    return int(matrix.nbytes if isinstance(matrix, np.ndarray) else matrix.data.nbytes + matrix.indices.nbytes)
+
+
+def stack(matrices: Sequence[Matrix]) -> Matrix:
+    if len(matrices) == 1:
+        return matrices[0]
+    return np.concatenate(matrices) if isinstance(matrices[0], np.ndarray) else sp.vstack(matrices, format="csr")
+
+
+def join(runs: Sequence[Points]) -> Points:
+    return Points(tuple(stack(parts) for parts in zip(*(run.parts for run in runs), strict=True)))
+
+
+def squared_norms(rows: Matrix) -> Floats:
+    if isinstance(rows, np.ndarray):
+        return np.asarray(np.einsum("ij,ij->i", rows, rows))
+    owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    return np.bincount(owners, rows.data**2, rows.shape[0]).astype(rows.dtype)
+
+
+def inner(a: Matrix, b: Matrix) -> Floats:
+    """a bᵀ as a new ndarray. Between sparse rows, neither time nor memory depends on the width."""
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return np.asarray(a @ b.T)
+    if a.nnz < b.nnz:
+        return inner(b, a).T
+    dtype = np.result_type(a.dtype, b.dtype)
+    out = np.zeros((a.shape[0], b.shape[0]), dtype)
+    _sparse_inner(*_csr_parts(a, dtype), *_csr_parts(b, dtype), out)
+    return out
+
+
+def _csr_parts(rows: Matrix, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
+    # Fixed, writable types, so that the two compiled forms serve every call.
+    wanted = (rows.indptr, np.int64), (rows.indices, np.int32), (rows.data, dtype)
+    return tuple(np.require(array, kind, "CW") for array, kind in wanted)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _sparse_inner(
+    a_starts: Any, a_columns: Any, a_values: Any, b_starts: Any, b_columns: Any, b_values: Any, out: Any
+) -> None:
+    """Put b's entries in a hash table by column, and stream a's past it."""
+    bits = 14
+    while (1 << bits) < 4 * b_starts[-1] and bits < 22:
+        bits += 1
+    mask = (1 << bits) - 1
+    starts = np.zeros(mask + 3, np.int32)
+    for entry in range(b_starts[-1]):
+        column = b_columns[entry]
+        starts[((column ^ (column >> bits)) & mask) + 2] += 1
+    for slot in range(mask + 2):
+        starts[slot + 1] += starts[slot]
+    columns, owners, values = np.empty_like(b_columns), np.empty_like(b_columns), np.empty_like(b_values)
+    for row in range(len(b_starts) - 1):
+        for entry in range(b_starts[row], b_starts[row + 1]):
+            column = b_columns[entry]
+            slot = ((column ^ (column >> bits)) & mask) + 1
+            place = starts[slot]
+            starts[slot] += 1
+            columns[place], owners[place], values[place] = column, row, b_values[entry]
+    for row in range(len(a_starts) - 1):
+        sums = out[row]
+        for entry in range(np.uint64(a_starts[row]), np.uint64(a_starts[row + 1])):
+            column = a_columns[entry]
+            slot = np.uint64((column ^ (column >> bits)) & mask)
+            for place in range(np.uint64(starts[slot]), np.uint64(starts[slot + np.uint64(1)])):
+                if columns[place] == column:
+                    sums[np.uint32(owners[place])] += a_values[entry] * values[place]
+
+
+class GrowingPoints:
+    """Points that take more at the end without copying the earlier ones. Views of them stay valid."""
+
+    def __init__(self) -> None:
+        self._arrays: list[NDArray[Any]] = []
+        self._all: Points | None = None
+
+    def __len__(self) -> int:
+        return 0 if self._all is None else len(self._all)
+
+    @property
+    def all(self) -> Points:
+        assert self._all is not None
+        return self._all
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._arrays)
+
+    def append(self, points: Points) -> None:
+        count, parts, slots = len(self), [], itertools.count()
+        for number, part in enumerate(points.parts):
+            if isinstance(part, np.ndarray):
+                parts.append(self._put(next(slots), count, part))
+                continue
+            filled = self.all.parts[number].nnz if count else 0
+            whole = sp.csr_array((count + part.shape[0], part.shape[1]), dtype=part.dtype)
+            # Set directly, as the constructor would copy a view of a larger buffer.
+            whole.data = self._put(next(slots), filled, part.data)
+            whole.indices = self._put(next(slots), filled, part.indices.astype(np.int32, copy=False))
+            whole.indptr = self._put(next(slots), count, (part.indptr + filled).astype(np.int32, copy=False))
+            parts.append(whole)
+        self._all = Points(tuple(parts))
+
+    def _put(self, slot: int, start: int, values: NDArray[Any]) -> NDArray[Any]:
+        end = start + len(values)
+        if slot == len(self._arrays):
+            self._arrays.append(values[:0].copy())
+        if end > len(self._arrays[slot]):
+            larger = np.empty((end + end // 2 + 16, *values.shape[1:]), values.dtype)
+            larger[:start] = self._arrays[slot][:start]
+            self._arrays[slot] = larger
+        self._arrays[slot][start:end] = values
+        return self._arrays[slot][:end]

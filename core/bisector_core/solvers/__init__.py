@@ -1,0 +1,1 @@
+"""Optimisers, which see matrices and know nothing of pools or settings."""

@@ -1,0 +1,39 @@
+"""What a strategy is, and which there are."""
+
+import importlib
+from typing import Protocol, cast
+
+from bisector_core.data import Batch
+from bisector_core.strategies.round import Round
+
+STRATEGIES = (
+    "auto",
+    "random",
+    "simple_margin",
+    "maxmin_margin",
+    "ratio_margin",
+    "hybrid_margin",
+    "minmax_distance",
+    "pruning",
+    "committee",
+    "entropy",
+    "find",
+)
+
+
+class Strategy(Protocol):
+    """A module that chooses items.
+
+    It may also define:
+    - `STARTS_COLD = True`, to be asked even while no class has both members and non-members. Otherwise the learner
+      spreads those first picks over the pool itself.
+    - `priority(scores, labels, settings) -> (n,)`: the higher, the more an item with these scores (n, classes)
+      belongs in the working set. The default is nearness to a boundary.
+    """
+
+    def choose(self, round: Round) -> Batch:
+        """Return `round.count` distinct, available positions among the round's candidates, best first."""
+
+
+def strategy_named(name: str) -> Strategy:
+    return cast(Strategy, importlib.import_module(f"bisector_core.strategies.{name}"))
