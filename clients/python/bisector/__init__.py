@@ -1,0 +1,77 @@
+"""The Python client of Bisector, the active-learning service that says what to label next."""
+
+from bisector.answers import Answer, LabelRecord, ReviewItem
+from bisector.client import AsyncClient, Client
+from bisector.errors import (
+    AlreadyExists,
+    BisectorError,
+    DataLoss,
+    DeadlineExceeded,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    ResourceExhausted,
+    Unauthenticated,
+    Unavailable,
+)
+from bisector.items import Items
+from bisector.predictions import Prediction
+from bisector.project import AsyncProject, Project
+from bisector.reports import (
+    AccuracyEstimate,
+    AnnotatorCount,
+    ClassCount,
+    Counts,
+    CurvePoint,
+    Progress,
+    ProjectInfo,
+    Recommendation,
+    Schema,
+    ViewWeight,
+)
+from bisector.settings import CLASSIFIERS, KERNELS, STRATEGIES, Model, Search, Settings
+from bisector.suggestions import Batch, Suggestion
+from bisector.wire import Csr
+
+__all__ = [
+    "CLASSIFIERS",
+    "KERNELS",
+    "STRATEGIES",
+    "AccuracyEstimate",
+    "AlreadyExists",
+    "AnnotatorCount",
+    "Answer",
+    "AsyncClient",
+    "AsyncProject",
+    "Batch",
+    "BisectorError",
+    "ClassCount",
+    "Client",
+    "Counts",
+    "Csr",
+    "CurvePoint",
+    "DataLoss",
+    "DeadlineExceeded",
+    "FailedPrecondition",
+    "InvalidArgument",
+    "Items",
+    "LabelRecord",
+    "Model",
+    "NotFound",
+    "PermissionDenied",
+    "Prediction",
+    "Progress",
+    "Project",
+    "ProjectInfo",
+    "Recommendation",
+    "ResourceExhausted",
+    "ReviewItem",
+    "Schema",
+    "Search",
+    "Settings",
+    "Suggestion",
+    "Unauthenticated",
+    "Unavailable",
+    "ViewWeight",
+]

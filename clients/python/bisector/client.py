@@ -1,0 +1,114 @@
+"""The clients: one that blocks, and one for asyncio."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, Self, TypeVar, Unpack
+
+from bisector.columns import as_name
+from bisector.connection import Connection
+from bisector.endpoints import DEFAULT_ADDRESS, FilePath, parse_endpoints, tls_credentials, token_metadata
+from bisector.project import AsyncProject, Project, ProjectOperations
+from bisector.settings import SettingsOptions
+from bisector.transport import Awaiting, Blocking, Steps, operation
+from bisector.v1.project_pb2 import ListProjectsRequest
+
+Handle = TypeVar("Handle", bound=ProjectOperations)
+
+
+class ClientOperations(Generic[Handle]):
+    _project_type: type[Handle]
+    _transport_type: Any
+
+    def __init__(
+        self,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        ca_file: FilePath | None = None,
+        cert_file: FilePath | None = None,
+        key_file: FilePath | None = None,
+        server_name: str | None = None,
+        allow_cleartext_token: bool = False,
+        timeout: float = 900.0,
+        retry_seconds: float = 30.0,
+        progress: bool | None = None,
+    ) -> None:
+        """Nothing is sent until the first call.
+
+        Args:
+            address: HOST:PORT, or several as a list or with commas. Calls take turns among them, and among the
+                addresses that each name resolves to.
+            token: Sent with every call. Without TLS it is only sent to loopback, unless `allow_cleartext_token`.
+            tls: Encrypt, and check the server against the public authorities. The next four options imply it.
+            ca_file: PEM certificates to trust instead.
+            cert_file: The client's PEM certificate, for mutual TLS.
+            key_file: Its PEM key.
+            server_name: The name to expect in the server's certificate, if not the address's.
+            timeout: Seconds for each gRPC call with its retries. The default allows for a large pool's first index.
+            retry_seconds: How long to keep trying while the service is unavailable or overloaded.
+            progress: Whether long calls draw a progress bar; by default, if standard error is a terminal.
+        """
+        endpoints = parse_endpoints(address)
+        tls = tls or any(option is not None for option in (ca_file, cert_file, key_file, server_name))
+        credentials = tls_credentials(ca_file, cert_file, key_file) if tls else None
+        metadata = token_metadata(token, exposed_to=() if tls or allow_cleartext_token else endpoints)
+        transport = self._transport_type(endpoints, credentials, server_name)
+        self._connection = Connection(transport, metadata, timeout, retry_seconds)
+        self._progress = progress
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {','.join(map(str, self._connection.transport.endpoints))}>"
+
+    def project(self, name: str) -> Handle:
+        """A handle on an existing project. This asks the service nothing, so it is never awaited."""
+        return self._project_type(self._connection, as_name(name, "project"), self._progress)
+
+    @operation
+    def create_project(self, name: str, **settings: Unpack[SettingsOptions]) -> Steps[Handle]:
+        """Create an empty project. The keywords are the fields of `Settings`.
+
+        `model` is a `Model`, a dict of its fields, or the name of a classifier or of a kernel.
+        """
+        project = self.project(name)
+        yield from project._create(settings)
+        return project
+
+    @operation
+    def projects(self) -> Steps[list[str]]:
+        """The names of the projects that the token may see."""
+        pages = yield from self._connection.pages("ListProjects", ListProjectsRequest(page_size=10_000))
+        return [name for page in pages for name in page.projects]
+
+    @operation
+    def delete_project(self, name: str) -> Steps[None]:
+        """Delete a project with its items and labels."""
+        yield from self.project(name)._delete()
+
+    @operation
+    def close(self) -> Steps[None]:
+        """Close the connections. Calls in flight fail."""
+        yield from self._connection.close()
+
+
+class Client(Blocking, ClientOperations[Project]):
+    """A connection to a Bisector service. Threads may share it."""
+
+    _project_type = Project
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(Awaiting, ClientOperations[AsyncProject]):
+    """The methods of `Client`, to be awaited. The tasks of one event loop may share it."""
+
+    _project_type = AsyncProject
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

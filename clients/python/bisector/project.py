@@ -1,0 +1,306 @@
+"""The calls on one project."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Unpack, cast
+
+from google.protobuf.field_mask_pb2 import FieldMask
+
+from bisector import predictions
+from bisector.answers import Action, Answer, Classes, LabelRecord, ReviewItem, pack_answers, read_record
+from bisector.columns import Name, Names, as_name, as_names
+from bisector.connection import Connection, new_request_id
+from bisector.endpoints import FilePath
+from bisector.errors import blamed_on, invalid
+from bisector.items import Items, download, upload
+from bisector.messages import enum_number, read
+from bisector.parts import Table
+from bisector.predictions import Prediction
+from bisector.progress_bar import ProgressBar
+from bisector.reports import Progress, ProjectInfo
+from bisector.settings import SettingsOptions, pack_settings
+from bisector.suggestions import Batch, read_batch
+from bisector.transport import Awaiting, Blocking, Steps, operation
+from bisector.v1 import item_pb2, label_pb2, progress_pb2, project_pb2, query_pb2
+
+DEFAULT_ANNOTATOR = "default"
+_PAGE_SIZE = 10_000
+
+
+class ProjectOperations:
+    """A handle on a project: it holds the name, and every call asks the service.
+
+    Where a method takes `timeout`, that replaces the client's for each gRPC call that the method makes.
+    """
+
+    def __init__(self, connection: Connection, name: str, progress: bool | None) -> None:
+        self.name = name
+        self._connection = connection
+        self._progress = progress
+        # Fixed for a project's life, so asked for once. It says whether a prediction is a class or a list.
+        self._multi_label: bool | None = None
+        self._may_need_index = True
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    @operation
+    def add(
+        self, ids: Names, *, texts: Iterable[str] | None = None, vectors: Any = None, timeout: float | None = None
+    ) -> Steps[int]:
+        """Add items, all or nothing, and return how many were new.
+
+        Items are `texts`, `vectors` (an array, a scipy.sparse matrix, a data frame or a list of rows), or texts with
+        dense embeddings. An id that is there with the same content is passed over; with other content, refused.
+        """
+        if ids is None:
+            raise invalid("ids", "expected an id for each item, such as range(len(texts))")
+        if texts is None and vectors is None:
+            raise invalid("texts", "expected texts, vectors or both")
+        table = Table.of(ids, texts, vectors)
+        self._may_need_index = True
+        with ProgressBar(self._progress, "Uploading", table.rows) as bar:
+            return (yield from upload(self._connection, self.name, table, bar, timeout))
+
+    @operation
+    def remove(self, ids: Names) -> Steps[int]:
+        """Remove items with their content and labels, all or nothing, and return how many."""
+        with blamed_on("ids"):
+            request = item_pb2.RemoveItemsRequest(
+                project=self.name, ids=as_names(ids, "ids"), request_id=new_request_id()
+            )
+        self._may_need_index = True
+        return int((yield from self._connection.call("RemoveItems", request)).removed_count)
+
+    @operation
+    def items(self, ids: Names | None = None) -> Steps[Items]:
+        """These items, or the whole pool in the order it was added."""
+        wanted = None if ids is None else as_names(ids, "ids")
+        return (yield from download(self._connection, self.name, wanted, content=True))
+
+    @operation
+    def ids(self) -> Steps[list[str]]:
+        """The pool's ids, in the order they were added."""
+        return (yield from download(self._connection, self.name, None, content=False)).ids
+
+    @operation
+    def suggest(
+        self, count: int = 1, *, annotator: Name = DEFAULT_ANNOTATOR, content: bool = True, timeout: float | None = None
+    ) -> Steps[Batch]:
+        """Lease up to `count` items to `annotator`, starting with those it still holds."""
+        with blamed_on("count"):
+            # The service would read 0 as its default of 1.
+            if count < 1:
+                raise invalid("count", f"expected at least 1, got {count}")
+            request = query_pb2.SuggestQueryRequest(project=self.name, count=count, omit_content=not content)
+        request.annotator = as_name(annotator, "annotator")
+        if self._multi_label is None:
+            yield from self._info(timeout)
+        with ProgressBar(self._may_need_index and self._progress, "Indexing the pool"):
+            reply = yield from self._connection.call("SuggestQuery", request, timeout)
+        self._may_need_index = False
+        return read_batch(reply, bool(self._multi_label))
+
+    @operation
+    def label(
+        self,
+        labels: Mapping[Any, Names] | Iterable[tuple[Name, Names]],
+        *,
+        annotator: Name = DEFAULT_ANNOTATOR,
+        review: bool = False,
+        request_id: str | None = None,
+    ) -> Steps[int]:
+        """Store {id: class}, all or nothing, and return the number of labelled items.
+
+        In a multi-label project each value is a list of classes. With `review`, each label settles its item whatever
+        the annotators said. A repeat with the same `request_id` changes nothing, even from another process.
+        """
+        if hasattr(labels, "columns"):
+            raise invalid("labels", "expected {id: class}, a Series indexed by id or (id, class) pairs, got a table")
+        answers = map(_answer, labels.items() if hasattr(labels, "items") else labels)
+        return (yield from self._submit(answers, annotator, review, False, request_id))
+
+    @operation
+    def skip(self, ids: Names, *, annotator: Name = DEFAULT_ANNOTATOR) -> Steps[int]:
+        """Pass items on to other annotators, and return the number of labelled items."""
+        return (yield from self._submit(_each(ids, "skip"), annotator))
+
+    @operation
+    def retract(self, ids: Names, *, annotator: Name = DEFAULT_ANNOTATOR, review: bool = False) -> Steps[int]:
+        """Take back `annotator`'s labels or skips on these items, and return the number of labelled items."""
+        return (yield from self._submit(_each(ids, "retract"), annotator, review))
+
+    @operation
+    def release(self, ids: Names | None = None, *, annotator: Name = DEFAULT_ANNOTATOR) -> Steps[None]:
+        """Give back `annotator`'s leases on these items, or all of its leases."""
+        yield from self._submit(_each(() if ids is None else ids, "release"), annotator, release_all=ids is None)
+
+    @operation
+    def submit(
+        self,
+        answers: Iterable[Answer],
+        *,
+        annotator: Name = DEFAULT_ANNOTATOR,
+        review: bool = False,
+        release_all: bool = False,
+        request_id: str | None = None,
+    ) -> Steps[int]:
+        """Store any mix of actions by any annotators, in order and all or nothing. Otherwise like `label`."""
+        return (yield from self._submit(answers, annotator, review, release_all, request_id))
+
+    @operation
+    def labels(self) -> Steps[dict[str, Classes]]:
+        """The label that trains the model for each item: a reviewer's, or else the majority's. Ties are left out."""
+        multi_label = (yield from self._info()).settings.multi_label
+        labels = [record.label for record in (yield from self._records("settled"))]
+        return {label.item_id: list(label.classes) if multi_label else label.classes[0] for label in labels}
+
+    @operation
+    def records(self, view: Literal["settled", "current", "history"] = "current") -> Steps[list[LabelRecord]]:
+        """Who said what and when: each item's settled label, each annotator's current answer, or the whole history."""
+        return [read_record(record) for record in (yield from self._records(view))]
+
+    @operation
+    def predict(
+        self,
+        *,
+        texts: Iterable[str] | None = None,
+        vectors: Any = None,
+        ids: Names | None = None,
+        unlabelled_only: bool = False,
+        mark_forced: bool = False,
+        timeout: float | None = None,
+    ) -> Steps[Prediction]:
+        """Classify new `texts` or `vectors`, the pool's items with these `ids`, or else the whole pool.
+
+        `mark_forced` also says which labels are the same under every hyperplane that fits the labels so far.
+        """
+        new = texts is not None or vectors is not None
+        if new and ids is not None:
+            raise invalid("ids", "expected either ids of the pool or new inputs, not both")
+        table = Table.of(ids, texts, vectors) if new or ids is not None else None
+        request = query_pb2.PredictRequest(project=self.name, mark_forced=mark_forced)
+        if table is None:
+            request.pool.page_size = 100_000
+            request.pool.unlabelled_only = unlabelled_only
+        elif unlabelled_only:
+            raise invalid("unlabelled_only", "applies only to the whole pool")
+        with ProgressBar(self._progress, "Predicting", None if table is None else table.rows) as bar:
+            return (yield from predictions.predict(self._connection, request, table, bar, timeout))
+
+    @operation
+    def progress(self, *, counts_only: bool = False, timeout: float | None = None) -> Steps[Progress]:
+        """How far labelling has come, how good the model is, and whether to stop."""
+        request = progress_pb2.GetProgressRequest(project=self.name, counts_only=counts_only)
+        return cast(Progress, read((yield from self._connection.call("GetProgress", request, timeout))))
+
+    @operation
+    def review(self, count: int | None = 100, *, timeout: float | None = None) -> Steps[list[ReviewItem]]:
+        """The `count` labels most likely to be wrong, disputed ones first; with None, all of them."""
+        if count is not None and count < 1:
+            raise invalid("count", f"expected at least 1, got {count}")
+        request = progress_pb2.ReviewLabelsRequest(project=self.name, page_size=min(count or _PAGE_SIZE, _PAGE_SIZE))
+        items: list[ReviewItem] = []
+        while True:
+            reply = yield from self._connection.call("ReviewLabels", request, timeout)
+            items += map(read, reply.items)
+            request.page_token = reply.next_page_token
+            if not request.page_token or (count is not None and len(items) >= count):
+                return items[:count]
+
+    @operation
+    def export_model(self, path: FilePath | None = None, *, timeout: float | None = None) -> Steps[bytes]:
+        """The model as a file that predicts offline. It is written to `path`, if given, once it has all arrived."""
+        request = progress_pb2.ExportModelRequest(project=self.name)
+        content = b"".join(piece.data for piece in (yield from self._connection.call("ExportModel", request, timeout)))
+        if path is not None:
+            Path(path).write_bytes(content)
+        return content
+
+    @operation
+    def info(self) -> Steps[ProjectInfo]:
+        """The project's settings, classes and size."""
+        return (yield from self._info())
+
+    @operation
+    def update(
+        self, *, rename: Mapping[Any, Name] | None = None, **settings: Unpack[SettingsOptions]
+    ) -> Steps[ProjectInfo]:
+        """Change the settings named, all or nothing; None puts one back to its default.
+
+        `rename` is {old class: new class}, applied first and in order; renaming to an existing class merges the two.
+        A `Model` or `Search` replaces all of its fields, while a dict changes only those that it names.
+        """
+        message, paths = pack_settings(settings)
+        request = project_pb2.UpdateProjectRequest(
+            project=self.name, settings=message, update_mask=FieldMask(paths=paths), request_id=new_request_id()
+        )
+        for old, new in (rename or {}).items():
+            request.renames.add(old_name=as_name(old, "rename"), new_name=as_name(new, "rename"))
+        self._may_need_index = True
+        return cast(ProjectInfo, read((yield from self._connection.call("UpdateProject", request)).project))
+
+    @operation
+    def delete(self) -> Steps[None]:
+        """Delete the project with its items and labels."""
+        yield from self._delete()
+
+    def _delete(self) -> Steps[None]:
+        request = project_pb2.DeleteProjectRequest(project=self.name, request_id=new_request_id())
+        yield from self._connection.call("DeleteProject", request)
+        self._multi_label = None
+
+    def _create(self, settings: Mapping[str, Any]) -> Steps[None]:
+        message, _ = pack_settings(settings)
+        request = project_pb2.CreateProjectRequest(project=self.name, settings=message, request_id=new_request_id())
+        yield from self._connection.call("CreateProject", request)
+        self._multi_label = message.multi_label
+
+    def _info(self, timeout: float | None = None) -> Steps[ProjectInfo]:
+        request = project_pb2.GetProjectRequest(project=self.name)
+        info: ProjectInfo = read((yield from self._connection.call("GetProject", request, timeout)).project)
+        self._multi_label = info.settings.multi_label
+        return info
+
+    def _records(self, view: str) -> Steps[list[label_pb2.LabelRecord]]:
+        number = enum_number(label_pb2.LabelView.DESCRIPTOR, view, "view")
+        request = label_pb2.ListLabelsRequest(project=self.name, view=number, page_size=_PAGE_SIZE)
+        pages = yield from self._connection.pages("ListLabels", request)
+        return [record for page in pages for record in page.records]
+
+    def _submit(
+        self,
+        answers: Iterable[Answer],
+        annotator: Name,
+        review: bool = False,
+        release_all: bool = False,
+        request_id: str | None = None,
+    ) -> Steps[int]:
+        request = label_pb2.SubmitLabelRequest(
+            project=self.name,
+            labels=pack_answers(answers),
+            annotator=as_name(annotator, "annotator"),
+            review=review,
+            release_all=release_all,
+            request_id=request_id or new_request_id(),
+        )
+        return int((yield from self._connection.call("SubmitLabel", request)).labelled_count)
+
+
+class Project(ProjectOperations, Blocking):
+    """A project of a `Client`."""
+
+
+class AsyncProject(ProjectOperations, Awaiting):
+    """A project of an `AsyncClient`: the methods of `Project`, to be awaited."""
+
+
+def _answer(pair: Any) -> Answer:
+    # A string of two characters would unpack into an id and a class.
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+        raise invalid("labels", "expected {id: class}, a Series indexed by id or (id, class) pairs")
+    return Answer(*pair)
+
+
+def _each(ids: Names, action: Action) -> list[Answer]:
+    return [Answer(item, action=action) for item in as_names(ids, "ids")]

@@ -1,0 +1,118 @@
+"""What the service says about a project. The messages of the same names in proto/bisector/v1 describe each field."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bisector.messages import mirrors
+from bisector.settings import Settings
+from bisector.v1 import item_pb2, progress_pb2, project_pb2
+
+
+@mirrors(item_pb2.Schema)
+@dataclass(frozen=True)
+class Schema:
+    """What a project's items consist of. `width` is 0 where they have no vectors."""
+
+    text: bool
+    width: int
+    sparse: bool
+
+
+@mirrors(project_pb2.Project)
+@dataclass(frozen=True, kw_only=True)
+class ProjectInfo:
+    """`classes` are the declared ones, or those seen so far. `schema` is None until the first items arrive."""
+
+    name: str
+    settings: Settings = field(default_factory=Settings)
+    classes: list[str]
+    schema: Schema | None = None
+    item_count: int
+    labelled_count: int
+    create_time: datetime
+
+
+@mirrors(progress_pb2.Counts)
+@dataclass(frozen=True)
+class Counts:
+    """How many items are in each state."""
+
+    items: int = 0
+    labelled: int = 0
+    tied: int = 0
+    leased: int = 0
+    retired: int = 0
+
+
+@mirrors(progress_pb2.ClassCount)
+@dataclass(frozen=True)
+class ClassCount:
+    name: str
+    count: int
+
+
+@mirrors(progress_pb2.AnnotatorCount)
+@dataclass(frozen=True)
+class AnnotatorCount:
+    """`agreement` is the share of the `compared` pairs of labels in which this annotator agrees with another."""
+
+    name: str
+    labels: int
+    skips: int
+    compared: int
+    agreement: float | None = None
+
+
+@mirrors(progress_pb2.AccuracyEstimate)
+@dataclass(frozen=True)
+class AccuracyEstimate:
+    """Accuracy on the pool, with an interval at confidence `level`, from `audited` randomly drawn items."""
+
+    value: float
+    low: float
+    high: float
+    level: float
+    audited: int
+
+
+@mirrors(progress_pb2.CurvePoint)
+@dataclass(frozen=True)
+class CurvePoint:
+    """The model after some of the labels. `stability` is its agreement with the model at the point before."""
+
+    labels: int
+    stability: float | None = None
+    accuracy: AccuracyEstimate | None = None
+
+
+@mirrors(progress_pb2.Recommendation)
+@dataclass(frozen=True)
+class Recommendation:
+    """Whether labelling can stop. `reason` is a name such as "stabilised", or None while it should go on."""
+
+    stop: bool = False
+    reason: str | None = None
+    explanation: str = ""
+
+
+@mirrors(progress_pb2.ViewWeight)
+@dataclass(frozen=True)
+class ViewWeight:
+    name: str
+    weight: float
+
+
+@mirrors(progress_pb2.GetProgressResponse)
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """How far labelling has come. `notes` says what is missing or only estimated, and why."""
+
+    counts: Counts = Counts()
+    classes: list[ClassCount]
+    annotators: list[AnnotatorCount]
+    accuracy: AccuracyEstimate | None = None
+    curve: list[CurvePoint]
+    recommendation: Recommendation = Recommendation()
+    view_weights: list[ViewWeight]
+    undetermined: int | None = None
+    notes: list[str]

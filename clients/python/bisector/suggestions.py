@@ -1,0 +1,68 @@
+"""The items that the service wants labelled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisector.answers import Classes
+from bisector.messages import enum_names, read_time
+from bisector.v1 import query_pb2
+from bisector.wire import Csr, sparse_rows, unpack_inputs
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    """An item leased to an annotator until `expires`.
+
+    `predicted` is None while there are no labels, and `confidence` is the probability that it is right.
+    `vector` has shape (width,), or is one sparse row.
+    """
+
+    id: str
+    text: str | None
+    predicted: Classes | None
+    confidence: float
+    reason: str
+    expires: datetime
+    vector: NDArray[np.float32] | Csr | None = field(default=None, repr=False, compare=False)
+
+
+class Batch(list[Suggestion]):
+    """Suggestions, best first.
+
+    `status` is "available" or says why there are none: "all_leased" for now, or "exhausted".
+    `notes` says where the search narrowed its candidates, stopped early or fell back on another method.
+    """
+
+    def __init__(self, suggestions: Iterable[Suggestion], status: str, notes: list[str]) -> None:
+        super().__init__(suggestions)
+        self.status = status
+        self.notes = notes
+
+    @property
+    def ids(self) -> list[str]:
+        return [suggestion.id for suggestion in self]
+
+    @property
+    def exhausted(self) -> bool:
+        return self.status == "exhausted"
+
+
+def read_batch(reply: query_pb2.SuggestQueryResponse, multi_label: bool) -> Batch:
+    texts, vectors = unpack_inputs(reply.inputs)
+    suggestions = []
+    for row, item in enumerate(reply.suggestions):
+        predicted: Classes | None = None
+        if item.predicted or item.confidence:
+            predicted = item.predicted[0] if len(item.predicted) == 1 and not multi_label else list(item.predicted)
+        vector: NDArray[np.float32] | Csr | None = None
+        if vectors is not None:
+            vector = sparse_rows(vectors, row, row + 1) if isinstance(vectors, Csr) else vectors[row]
+        text = None if texts is None else texts[row]
+        expires = read_time(item.expire_time)
+        suggestions.append(Suggestion(item.item_id, text, predicted, item.confidence, item.reason, expires, vector))
+    status = enum_names(query_pb2.PoolStatus.DESCRIPTOR).get(reply.status, str(reply.status))
+    return Batch(suggestions, status, list(reply.notes))
