@@ -15,7 +15,7 @@ from bisector.errors import BisectorError, ResourceExhausted, Unavailable, from_
 from bisector.transport import Steps, Transport
 
 # Until a first reply shows that the address is right, a failure is more likely a mistake than a passing fault.
-FIRST_CONTACT_SECONDS = 3.0
+FIRST_CONTACT_SECONDS = 0.8
 CALLS_IN_FLIGHT = 3
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 1.0

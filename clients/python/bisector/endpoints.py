@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -33,31 +34,30 @@ _CHANNEL_OPTIONS: tuple[tuple[str, int | str], ...] = (
 )
 
 
+# These forms of address are gRPC's own, and go to it as they are.
+_GRPC_SCHEMES = ("dns://", "ipv4:", "ipv6:", "unix:")
+
+
 @dataclass(frozen=True)
 class Endpoint:
-    host: str
-    port: int
+    """A gRPC target, and whether calls to it surely stay on this machine."""
+
+    target: str
+    loopback: bool
 
     @classmethod
     def parse(cls, address: str) -> "Endpoint":
-        try:
-            parts = urlsplit("//" + address.strip().removeprefix("dns:///"))
-            if parts.hostname and not (parts.path or parts.query or parts.fragment or "@" in parts.netloc):
-                return cls(parts.hostname, parts.port or DEFAULT_PORT)
-        except ValueError:
-            pass
-        # The address is not repeated, since a mistaken URL may hold a password.
-        raise invalid("address", f"expected HOST:PORT without a scheme or path, such as {DEFAULT_ADDRESS}")
-
-    @property
-    def loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        address = address.strip().removeprefix("dns:///")
+        scheme, _, rest = address.partition(":")
+        if not _is_grpc_target(address):
+            host, port = _host_and_port(address)
+            return cls(f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}", _is_loopback(host))
+        if scheme in ("ipv4", "ipv6"):
+            return cls(address, all(_is_loopback(_host_and_port(one)[0]) for one in rest.split(",")))
+        return cls(address, scheme == "unix")
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return self.target.removeprefix("dns:///")
 
     def channel_options(self, server_name: str | None) -> list[tuple[str, int | str]]:
         options = list(_CHANNEL_OPTIONS)
@@ -70,7 +70,9 @@ class Endpoint:
 
 
 def parse_endpoints(address: str | Sequence[str]) -> list[Endpoint]:
-    addresses = address.split(",") if isinstance(address, str) else address
+    addresses = address
+    if isinstance(address, str):
+        addresses = [address] if _is_grpc_target(address) else address.split(",")
     if not addresses:
         raise invalid("address", "expected at least one address")
     return [Endpoint.parse(one) for one in addresses]
@@ -100,6 +102,27 @@ def token_metadata(token: str | None, exposed_to: Sequence[Endpoint]) -> tuple[t
                 f"it would travel unencrypted to {endpoint}; use TLS, or allow a cleartext token on a trusted network",
             )
     return (("authorization", f"Bearer {token}"),)
+
+
+def _is_grpc_target(address: str) -> bool:
+    # A host may be called "unix".
+    return address.startswith(_GRPC_SCHEMES) and not address.partition(":")[2].isdigit()
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        parts = urlsplit("//" + address)
+        if parts.hostname and not (parts.path or parts.query or parts.fragment or "@" in parts.netloc):
+            return parts.hostname, DEFAULT_PORT if parts.port is None else parts.port
+    # The address is not repeated, since a mistaken URL may hold a password.
+    raise invalid("address", f"expected HOST:PORT without a scheme or path, such as {DEFAULT_ADDRESS}")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _pem(field: str, path: FilePath | None) -> bytes | None:

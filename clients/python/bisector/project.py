@@ -214,7 +214,7 @@ class ProjectOperations:
         request = progress_pb2.ExportModelRequest(project=self.name)
         content = b"".join(piece.data for piece in (yield from self._connection.call("ExportModel", request, timeout)))
         if path is not None:
-            Path(path).write_bytes(content)
+            _replace(Path(path), content)
         return content
 
     @operation
@@ -293,6 +293,16 @@ class Project(ProjectOperations, Blocking):
 
 class AsyncProject(ProjectOperations, Awaiting):
     """A project of an `AsyncClient`: the methods of `Project`, to be awaited."""
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A full disk or a crash leaves the file that was there."""
+    draft = path.with_name(f".{path.name}.{new_request_id()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _answer(pair: Any) -> Answer:

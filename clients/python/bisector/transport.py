@@ -43,7 +43,7 @@ class Transport:
         return [ActiveLearningStub(channel) for channel in channels]
 
     def _channel(self, endpoint: Endpoint) -> Any:
-        target, options = f"dns:///{endpoint}", endpoint.channel_options(self._server_name)
+        target, options = endpoint.target, endpoint.channel_options(self._server_name)
         if self._credentials is None:
             return self._grpc.insecure_channel(target, options)
         return self._grpc.secure_channel(target, self._credentials, options)
