@@ -57,6 +57,8 @@ class Config(StoreConfig):
     port: int = 50051
     metrics_host: str | None = None
     metrics_port: int | None = 9464
+    health_port: int | None = None
+    redis_wait: float = 0
 
     tokens: str | None = field(default=None, repr=False)
     tokens_file: Path | None = None

@@ -9,22 +9,24 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import grpc
+from bisector_core.learner import warm_up
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
-from bisector_core.learner import warm_up
 from bisector_service import limits, machine, metrics
 from bisector_service.config import CACHE_SHARE_OF_MEMORY, DEFAULT_DATA, Config, ConfigError
+from bisector_service.errors import Unavailable
 from bisector_service.projects.cache import Projects
 from bisector_service.rpc.access import Tokens
 from bisector_service.rpc.admission import RequestMemory, Workers
 from bisector_service.rpc.handlers import ActiveLearning
 from bisector_service.rpc.health import Health
 from bisector_service.rpc.interceptor import SERVICE, Interceptor
+from bisector_service.store.port import Store
 from bisector_service.tls import Certificates
 
 log = logging.getLogger(__name__)
@@ -34,12 +36,15 @@ _WATCH_SECONDS = 0.5
 _SWITCH_SECONDS = 0.0002
 # Refusals and health checks that may wait for their threads, beyond which gRPC itself refuses.
 _BACKLOG = 10_000
+# Otherwise a second server shares a taken port, and each gets some of the calls.
+_OWN_PORT = ("grpc.so_reuseport", 0)
 
 
 @dataclass(frozen=True, slots=True)
 class Server:
     address: str
     metrics_address: str | None
+    health_address: str | None
 
 
 @contextmanager
@@ -53,7 +58,7 @@ def serving(config: Config) -> Iterator[Server]:
     budget = config.memory_budget or int(machine.memory_bytes() * CACHE_SHARE_OF_MEMORY)
 
     with ExitStack() as stack:
-        store = stack.enter_context(closing(config.open()))
+        store = stack.enter_context(closing(_open_store(config)))
         projects = stack.enter_context(closing(Projects(store, budget)))
         workers = stack.enter_context(Workers(config.workers))
         refusals = stack.enter_context(ThreadPoolExecutor(2, "refusal"))
@@ -72,31 +77,33 @@ def serving(config: Config) -> Iterator[Server]:
         metrics.RPC_IN_FLIGHT.set_function(workers.in_flight)
         metrics.CACHE_BUDGET_BYTES.set(budget)
 
+        log.info("warming_up")
         warm_up()
-        address = _bind(server, config, certificates)
+        metrics_address = stack.enter_context(_metrics_endpoint(config))
+        health_address = stack.enter_context(_health_endpoint(config, health))
+        address = _bind(server, config.host, config.port, "--port", certificates)
         server.start()
         stack.callback(_drain, server, health, config)
-        metrics_address = stack.enter_context(_metrics_endpoint(config))
         for watch in (health.follow_store, tokens and tokens.reload, certificates and certificates.reload):
             if watch:
                 stack.enter_context(_repeating(watch))
-        yield Server(address, metrics_address)
+        yield Server(address, metrics_address, health_address)
 
 
 def run(config: Config) -> None:
     """Be a replica until SIGTERM or SIGINT. This tunes the whole interpreter, so it is for a process of its own."""
     stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    # A container's first process ignores a signal that it has no handler for.
+    _on_stop_signal(lambda: sys.exit(0))
     sys.setswitchinterval(_SWITCH_SECONDS)
     with serving(config) as server:
         # Full collections would otherwise walk every imported module, in the middle of a call.
         gc.freeze()
+        _on_stop_signal(stop.set)
         log.info(
             "ready",
             extra={
-                "address": server.address,
-                "metrics_address": server.metrics_address,
+                **asdict(server),
                 "store": "redis" if config.redis else str((config.data or DEFAULT_DATA).resolve()),
                 "tokens": config.has_tokens,
                 "tls": config.tls_cert is not None,
@@ -109,10 +116,26 @@ def run(config: Config) -> None:
     log.info("stopped")
 
 
+def _on_stop_signal(action: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: action())
+
+
+def _open_store(config: Config) -> Store:
+    deadline = time.monotonic() + config.redis_wait
+    while True:
+        try:
+            return config.open()
+        except Unavailable as error:
+            if time.monotonic() >= deadline:
+                raise
+            log.warning("waiting_for_store", extra={"cause": str(error)})
+            time.sleep(1)
+
+
 def _grpc_options(config: Config) -> list[tuple[str, int]]:
     options = [
-        # Otherwise a second server shares a taken port, and each gets some of the calls.
-        ("grpc.so_reuseport", 0),
+        _OWN_PORT,
         ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
         # Let clients ping, and find those that vanished while they held a worker.
         ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
@@ -128,16 +151,33 @@ def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _bind(server: grpc.Server, config: Config, certificates: Certificates | None) -> str:
-    address = _address(config.host, config.port)
+def _bind(server: grpc.Server, host: str, port: int, option: str, certificates: Certificates | None = None) -> str:
+    address = _address(host, port)
     try:
         if certificates:
-            return _address(config.host, server.add_secure_port(address, certificates.credentials()))
-        return _address(config.host, server.add_insecure_port(address))
+            return _address(host, server.add_secure_port(address, certificates.credentials()))
+        return _address(host, server.add_insecure_port(address))
     except RuntimeError:
         raise ConfigError(
-            f"can't listen on {address}: the port is taken, or the host is not this machine; see --port and --host"
+            f"can't listen on {address}: the port is taken, or the host is not this machine; see {option}"
         ) from None
+
+
+@contextmanager
+def _health_endpoint(config: Config, health: Health) -> Iterator[str | None]:
+    """A kubelet's gRPC probe speaks no TLS."""
+    if config.health_port is None:
+        yield None
+        return
+    with ThreadPoolExecutor(4, "probe") as threads:
+        server = grpc.server(threads, options=[_OWN_PORT], maximum_concurrent_rpcs=_BACKLOG)
+        health.add_to(server, threads)
+        address = _bind(server, config.host, config.health_port, "--health-port")
+        server.start()
+        try:
+            yield address
+        finally:
+            server.stop(None)
 
 
 @contextmanager

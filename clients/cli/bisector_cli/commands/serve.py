@@ -44,6 +44,9 @@ class Listening:
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The Prometheus port; 0 picks a free one.")
     ] = Config.metrics_port
+    health_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also answer health checks on this port, without TLS.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,9 @@ def serve(
     store: StoreOptions,
     access: Access,
     load: Load,
+    redis_wait: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="At start, how long to wait for Redis to come up.")
+    ] = Config.redis_wait,
     threads: Annotated[
         int | None, typer.Option(min=1, help="Threads for linear algebra. The default follows the CPU limit.")
     ] = None,
@@ -96,7 +102,12 @@ def serve(
     from bisector_service import logs, machine
 
     config = Config(
-        **vars(listening), **vars(store), **vars(access), **vars(load), tokens=os.environ.get("BISECTOR_TOKENS")
+        **vars(listening),
+        **vars(store),
+        **vars(access),
+        **vars(load),
+        redis_wait=redis_wait,
+        tokens=os.environ.get("BISECTOR_TOKENS"),
     )
     logs.log_as_json(log_level)
     machine.limit_numeric_threads(threads)
