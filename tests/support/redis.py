@@ -171,6 +171,8 @@ class Cluster(ExitStack):
             self.servers = [stack.enter_context(self.new_member(name)) for name in "abc"]
             for server, slots in zip(self.servers, [(0, 5000), (5001, 11000), (11001, 16383)], strict=True):
                 server.call("CLUSTER", "ADDSLOTSRANGE", *slots)
+                server.call("CLUSTER", "SET-CONFIG-EPOCH", 1 + self.servers.index(server))
+            for server in self.servers:
                 self.meet(server)
             self.settle()
             self.url = "redis+cluster://" + ",".join(server.address for server in self.servers[:2])
