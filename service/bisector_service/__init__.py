@@ -1,0 +1,1 @@
+"""The Bisector service: projects as logs in a store, served over gRPC."""

@@ -37,10 +37,13 @@ class Event(google.protobuf.message.Message):
     JOB_CLAIMED_FIELD_NUMBER: builtins.int
     PUBLISHED_FIELD_NUMBER: builtins.int
     SNAPSHOTTED_FIELD_NUMBER: builtins.int
+    WITHDRAWS_FIELD_NUMBER: builtins.int
     reader: builtins.int
     """The oldest format version whose readers understand this event."""
     time: builtins.float
     """The store's time when the event was accepted, in seconds since the epoch."""
+    withdraws: builtins.bool
+    """Whether the fact voids all heavy work that was published or begun before it."""
     @property
     def receipt(self) -> global___Receipt:
         """The request that caused it, if that had an id."""
@@ -96,9 +99,10 @@ class Event(google.protobuf.message.Message):
         job_claimed: global___JobClaimed | None = ...,
         published: global___Published | None = ...,
         snapshotted: global___Snapshotted | None = ...,
+        withdraws: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["answered", b"answered", "configured", b"configured", "created", b"created", "fact", b"fact", "items_added", b"items_added", "items_removed", b"items_removed", "job_claimed", b"job_claimed", "leased", b"leased", "published", b"published", "receipt", b"receipt", "snapshotted", b"snapshotted"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answered", b"answered", "configured", b"configured", "created", b"created", "fact", b"fact", "items_added", b"items_added", "items_removed", b"items_removed", "job_claimed", b"job_claimed", "leased", b"leased", "published", b"published", "reader", b"reader", "receipt", b"receipt", "snapshotted", b"snapshotted", "time", b"time"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answered", b"answered", "configured", b"configured", "created", b"created", "fact", b"fact", "items_added", b"items_added", "items_removed", b"items_removed", "job_claimed", b"job_claimed", "leased", b"leased", "published", b"published", "reader", b"reader", "receipt", b"receipt", "snapshotted", b"snapshotted", "time", b"time", "withdraws", b"withdraws"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["fact", b"fact"]) -> typing.Literal["created", "configured", "items_added", "items_removed", "leased", "answered", "job_claimed", "published", "snapshotted"] | None: ...
 
 global___Event = Event
@@ -137,7 +141,6 @@ class Configured(google.protobuf.message.Message):
 
     SETTINGS_FIELD_NUMBER: builtins.int
     RENAMES_FIELD_NUMBER: builtins.int
-    WITHDRAWN_FIELD_NUMBER: builtins.int
     @property
     def settings(self) -> bisector.v1.settings_pb2.Settings:
         """The whole settings."""
@@ -146,19 +149,14 @@ class Configured(google.protobuf.message.Message):
     def renames(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[bisector.v1.project_pb2.ClassRename]:
         """Classes renamed before the settings apply."""
 
-    @property
-    def withdrawn(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The kinds of published work that no longer apply."""
-
     def __init__(
         self,
         *,
         settings: bisector.v1.settings_pb2.Settings | None = ...,
         renames: collections.abc.Iterable[bisector.v1.project_pb2.ClassRename] | None = ...,
-        withdrawn: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["renames", b"renames", "settings", b"settings", "withdrawn", b"withdrawn"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["renames", b"renames", "settings", b"settings"]) -> None: ...
 
 global___Configured = Configured
 
@@ -286,7 +284,6 @@ class Leased(google.protobuf.message.Message):
     UNTIL_FIELD_NUMBER: builtins.int
     SERIALS_FIELD_NUMBER: builtins.int
     REASONS_FIELD_NUMBER: builtins.int
-    AUDITS_FIELD_NUMBER: builtins.int
     annotator: builtins.str
     """Who holds them."""
     until: builtins.float
@@ -299,10 +296,6 @@ class Leased(google.protobuf.message.Message):
     def reasons(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Why each was chosen."""
 
-    @property
-    def audits(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """Those of them that were drawn at random for the audit."""
-
     def __init__(
         self,
         *,
@@ -310,9 +303,8 @@ class Leased(google.protobuf.message.Message):
         until: builtins.float = ...,
         serials: collections.abc.Iterable[builtins.int] | None = ...,
         reasons: collections.abc.Iterable[builtins.str] | None = ...,
-        audits: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["annotator", b"annotator", "audits", b"audits", "reasons", b"reasons", "serials", b"serials", "until", b"until"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["annotator", b"annotator", "reasons", b"reasons", "serials", b"serials", "until", b"until"]) -> None: ...
 
 global___Leased = Leased
 
@@ -326,12 +318,15 @@ class Answer(google.protobuf.message.Message):
     ANNOTATOR_FIELD_NUMBER: builtins.int
     ACTION_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
+    SUGGESTED_FIELD_NUMBER: builtins.int
     serial: builtins.int
     """The item."""
     annotator: builtins.str
     """Who answered."""
     action: bisector.v1.label_pb2.Action.ValueType
     """What they did."""
+    suggested: builtins.bool
+    """Whether the item was under a lease, so that the strategy chose it."""
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The classes of a label."""
@@ -343,8 +338,9 @@ class Answer(google.protobuf.message.Message):
         annotator: builtins.str = ...,
         action: bisector.v1.label_pb2.Action.ValueType = ...,
         classes: collections.abc.Iterable[builtins.str] | None = ...,
+        suggested: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["action", b"action", "annotator", b"annotator", "classes", b"classes", "serial", b"serial"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["action", b"action", "annotator", b"annotator", "classes", b"classes", "serial", b"serial", "suggested", b"suggested"]) -> None: ...
 
 global___Answer = Answer
 

@@ -1,0 +1,75 @@
+"""The rules for labels, skips, retractions and returned leases."""
+
+from bisector.v1.label_pb2 import ACTION_LABEL, ACTION_RELEASE, ACTION_SKIP, Action, SubmitLabelRequest
+from bisector_service import limits
+from bisector_service.errors import InvalidArgument, quoted
+from bisector_service.log.v1.log_pb2 import Answer, Answered, Event, Receipt
+from bisector_service.projects.ballots import as_classes
+from bisector_service.projects.call import Call
+from bisector_service.projects.names import annotator_name, check_name
+from bisector_service.projects.project import Project
+from bisector_service.projects.state import State
+
+_ACTIONS = frozenset(Action.values())
+
+
+def submit(project: Project, call: Call, request: SubmitLabelRequest, receipt: Receipt | None) -> int:
+    """Store the answers, and return how many items have a label."""
+    annotator = annotator_name(request.annotator)
+    if not request.labels and not request.release_all:
+        raise InvalidArgument("NO_LABELS", "must not be empty", "labels")
+    limits.check(len(request.labels), limits.ANSWERS_PER_CALL, "labels", "labels")
+    ids = [label.item_id for label in request.labels]
+
+    def decide(state: State) -> Event:
+        event = Event(answered=Answered(review=request.review))
+        answers, declared = event.answered.answers, frozenset(state.settings.classes)
+        for index, serial in enumerate(project.serials(state, ids, "labels[{}].item_id")):
+            label = request.labels[index]
+            answer = answers.add(
+                serial=serial,
+                annotator=label.annotator or annotator,
+                action=label.action or ACTION_LABEL,
+                classes=as_classes(label.classes),
+                suggested=serial in state.leases.by_item,
+            )
+            _check(answer, index, state.settings.multi_label, declared, request.review)
+        _check_limits(state, event.answered)
+        if request.release_all:
+            for serial in state.leases.by_annotator.get(annotator, ()):
+                answers.add(serial=serial, annotator=annotator, action=ACTION_RELEASE)
+        return event
+
+    project.journal.commit(call, decide, receipt)
+    return project.journal.peek(call, lambda state: state.ballots.labelled_count)
+
+
+def _check(answer: Answer, index: int, multi_label: bool, declared: frozenset[str], review: bool) -> None:
+    check_name(answer.annotator, "labels[{}].annotator", index)
+    if answer.action not in _ACTIONS:
+        raise InvalidArgument("BAD_LABEL", f"{answer.action} is not a known action", f"labels[{index}].action")
+    if review and answer.action == ACTION_SKIP:
+        raise InvalidArgument("BAD_LABEL", "a reviewer can't skip", f"labels[{index}].action")
+    if answer.action != ACTION_LABEL and answer.classes:
+        raise InvalidArgument("BAD_LABEL", "only a label has classes", f"labels[{index}].classes")
+    if answer.action == ACTION_LABEL and not multi_label and len(answer.classes) != 1:
+        cause = f"expected one class, got {len(answer.classes)}; the project is not multi-label"
+        raise InvalidArgument("BAD_LABEL", cause, f"labels[{index}].classes")
+    for name in answer.classes:
+        check_name(name, "labels[{}].classes", index)
+        if declared and name not in declared:
+            raise InvalidArgument(
+                "UNKNOWN_CLASS", f"{quoted(name)} is not a declared class", f"labels[{index}].classes"
+            )
+
+
+def _check_limits(state: State, fact: Answered) -> None:
+    ballots = state.ballots
+    votes = [answer for answer in fact.answers if answer.action != ACTION_RELEASE]
+    labelled = {vote.serial for vote in votes if vote.action == ACTION_LABEL and not ballots.is_labelled(vote.serial)}
+    classes = {name for vote in votes for name in vote.classes if name not in ballots.usage}
+    annotators = {vote.annotator for vote in votes if vote.annotator not in ballots.annotators}
+    limits.check(ballots.labelled_count + len(labelled), limits.LABELLED_ITEMS, "labelled items in a project", "labels")
+    limits.check(len(ballots.usage) + len(classes), limits.CLASSES, "classes in a project", "labels")
+    limits.check(len(ballots.annotators) + len(annotators), limits.ANNOTATORS, "annotators in a project", "labels")
+    limits.check(len(ballots.history) + len(votes), limits.ANSWERS, "answers in a project's history", "labels")

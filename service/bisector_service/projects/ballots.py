@@ -1,0 +1,138 @@
+"""Everyone's answers on each item, and the one label that they settle on."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from bisector.v1.label_pb2 import ACTION_LABEL, ACTION_RETRACT, Action
+
+Classes = tuple[str, ...]
+
+
+class Vote(NamedTuple):
+    """A label, skip or retraction. `classes` is sorted, and empty unless it is a label."""
+
+    serial: int
+    annotator: str
+    action: Action.ValueType
+    classes: Classes
+    review: bool
+    time: float
+
+    @property
+    def is_label(self) -> bool:
+        return self.action == ACTION_LABEL
+
+
+class Ballots:
+    def __init__(self, multi_label: bool) -> None:
+        self._multi_label = multi_label
+        self.history: list[Vote] = []
+        # The standing label or skip of each annotator on an item, the latest last.
+        self.votes: dict[int, dict[str, Vote]] = {}
+        self.reviews: dict[int, Vote] = {}
+        # The labels that train, in the order that they first settled. `revision` moves when it does more than grow.
+        self.settled: dict[int, Classes] = {}
+        self.revision = 0
+        self.tied: set[int] = set()
+        # How many standing labels name each class.
+        self.usage: Counter[str] = Counter()
+        self.annotators: set[str] = set()
+
+    @property
+    def labelled_count(self) -> int:
+        return len(self.settled) + len(self.tied)
+
+    def is_labelled(self, serial: int) -> bool:
+        return serial in self.settled or serial in self.tied
+
+    def standing(self, serial: int) -> Iterator[Vote]:
+        """The item's labels and skips, its reviewer's last."""
+        yield from self.votes.get(serial, {}).values()
+        if serial in self.reviews:
+            yield self.reviews[serial]
+
+    def answered(self) -> set[int]:
+        return self.votes.keys() | self.reviews.keys()
+
+    def cast(self, vote: Vote) -> None:
+        """Put a vote in place of its author's last. One that changes nothing leaves no trace."""
+        serial, retracts = vote.serial, vote.action == ACTION_RETRACT
+        old = self.reviews.get(serial) if vote.review else self.votes.get(serial, {}).get(vote.annotator)
+        if retracts if old is None else old._replace(time=vote.time) == vote:
+            return
+        self.history.append(vote)
+        self.annotators.add(vote.annotator)
+        if old is not None:
+            self._withdraw(old)
+        if not retracts:
+            self._enter(vote)
+        self._settle(serial)
+
+    def discard(self, serial: int) -> None:
+        for vote in list(self.standing(serial)):
+            self._withdraw(vote)
+        self._settle(serial)
+
+    def rename(self, old: str, new: str) -> None:
+        """Standing labels take the new name; the history keeps what was said at the time."""
+        for serial in sorted(self.answered()):
+            votes = list(self.standing(serial))
+            if any(old in vote.classes for vote in votes):
+                for vote in votes:
+                    self._withdraw(vote)
+                    self._enter(
+                        vote._replace(classes=as_classes(new if name == old else name for name in vote.classes))
+                    )
+                self._settle(serial)
+
+    def _enter(self, vote: Vote) -> None:
+        if vote.review:
+            self.reviews[vote.serial] = vote
+        else:
+            self.votes.setdefault(vote.serial, {})[vote.annotator] = vote
+        for name in vote.classes:
+            self.usage[name] += 1
+
+    def _withdraw(self, vote: Vote) -> None:
+        if vote.review:
+            del self.reviews[vote.serial]
+        else:
+            del self.votes[vote.serial][vote.annotator]
+            if not self.votes[vote.serial]:
+                del self.votes[vote.serial]
+        for name in vote.classes:
+            self.usage[name] -= 1
+            if not self.usage[name]:
+                del self.usage[name]
+
+    def _settle(self, serial: int) -> None:
+        review = self.reviews.get(serial)
+        labels = [review.classes] if review else [vote.classes for vote in self.standing(serial) if vote.is_label]
+        winner = self._majority(labels) if labels else None
+        if self.settled.get(serial, winner) != winner:
+            self.revision += 1
+        if winner is None:
+            self.settled.pop(serial, None)
+        else:
+            self.settled[serial] = winner
+        if labels and winner is None:
+            self.tied.add(serial)
+        else:
+            self.tied.discard(serial)
+
+    def _majority(self, labels: list[Classes]) -> Classes | None:
+        """The commonest class or, in a multi-label project, each class that over half gave. None on a tie."""
+        if len(labels) == 1:
+            return labels[0]
+        counts = Counter(name for label in labels for name in label)
+        if self._multi_label:
+            if any(2 * count == len(labels) for count in counts.values()):
+                return None
+            return as_classes(name for name, count in counts.items() if 2 * count > len(labels))
+        (first, most), *runner_up = counts.most_common(2)
+        return None if runner_up and runner_up[0][1] == most else (first,)
+
+
+def as_classes(names: Iterable[str]) -> Classes:
+    return tuple(sorted(set(names)))

@@ -1,0 +1,177 @@
+"""A project's pool in memory, loaded from its chunks and kept in step with its state."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from bisector.v1.item_pb2 import Schema
+from bisector_core.assessment.audit import audit_order
+from bisector_core.data import Inputs, Pool, Rows
+from bisector_service.errors import NotFound, quoted
+from bisector_service.log.v1.log_pb2 import ChunkContent
+from bisector_service.projects import content
+from bisector_service.projects.blobs import Blobs
+from bisector_service.projects.column import Column
+from bisector_service.projects.state import Chunk, State
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """The pool at one moment. Each array has one entry a row, and `serials` ascends."""
+
+    ids: NDArray[np.object_]
+    serials: NDArray[np.int64]
+    fingerprints: NDArray[np.uint64]
+    pool: Pool
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, serials: Iterable[int]) -> Rows:
+        """The rows of items that are in this pool."""
+        return np.searchsorted(self.serials, np.fromiter(serials, np.int64))
+
+    def id_of(self, serial: int) -> str:
+        return str(self.ids[self.serials.searchsorted(serial)])
+
+    @cached_property
+    def twins(self) -> tuple[Rows, Rows]:
+        """The rows whose content is not unique, grouped by content, and where each group starts."""
+        order = np.argsort(self.fingerprints, kind="stable")
+        ordered = self.fingerprints[order]
+        repeats = np.append(False, ordered[1:] == ordered[:-1])
+        shared = repeats | np.append(repeats[1:], False)
+        return order[shared], np.flatnonzero(~repeats[shared])
+
+    @cached_property
+    def audit_order(self) -> Rows:
+        return audit_order(self.seed, self.serials)
+
+
+class Shelf:
+    """Loads only what is new, and closes the gaps that removals leave. Used under the journal's lock."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._state: State | None = None
+        self._created = 0.0
+        # Moves when the pool is replaced by one that needn't start with the same rows.
+        self.generation = 0
+        self._reset(Schema())
+
+    def items(self, state: State) -> Items:
+        if state is not self._state:
+            self._adopt(state)
+        if self._removals != state.removals:
+            self._close_gaps(state)
+        if len(self._loaded) < len(state.chunks):
+            self._load(state)
+        if self._items is None:
+            pool = Pool(self._inputs(), self._removals)
+            columns = self._ids.values, self._serials.values, self._fingerprints.values
+            self._items = Items(*columns, pool, state.settings.seed)
+        return self._items
+
+    def serials(self, state: State, ids: Sequence[str], field: str) -> list[int]:
+        """The serials of known items. `field` is a format for the path of the id at an index."""
+        self.items(state)
+        try:
+            return [self.serial_of[item_id] for item_id in ids]
+        except KeyError as error:
+            unknown = error.args[0]
+            where = field.format(list(ids).index(unknown))
+            raise NotFound("ITEM_NOT_FOUND", f"there is no item {quoted(unknown)}", where) from None
+
+    def _adopt(self, state: State) -> None:
+        """Keep what is loaded if the log was only folded again, and not replaced by another."""
+        chunks = list(state.chunks.values())[: len(self._loaded)]
+        if not self._loaded or chunks != self._loaded or self._created != state.create_time:
+            self._reset(Schema())
+        self._state, self._created = state, state.create_time
+
+    def _reset(self, schema: Schema) -> None:
+        self.generation += 1
+        self._schema = schema
+        self._loaded: list[Chunk] = []
+        self._removals = 0
+        self._items: Items | None = None
+        self.serial_of: dict[str, int] = {}
+        self._new_columns()
+
+    def _new_columns(self) -> None:
+        self._ids, self._texts = Column(object), Column(object)
+        self._serials, self._fingerprints = Column(np.int64), Column(np.uint64)
+        self._dense = Column(np.float32, self._schema.width)
+        self._values, self._indices, self._offsets = Column(np.float32), Column(np.int32), Column(np.int32)
+        self._offsets.extend([0])
+
+    def _load(self, state: State) -> None:
+        if not self._loaded and state.schema:
+            self._reset(state.schema)
+            self._removals = state.removals
+        self._reserve(state.item_count)
+        for first in sorted(state.chunks)[len(self._loaded) :]:
+            chunk = state.chunks[first]
+            if chunk.blob:
+                stored = ChunkContent.FromString(self._blobs.get(chunk.blob))
+                ids, serials = list(stored.ids), first + np.flatnonzero(~state.removed[first : first + chunk.span])
+                hashes = np.frombuffer(stored.fingerprints, content.FINGERPRINT)
+                self._extend(ids, serials, hashes, content.unpack(stored.inputs))
+                self.serial_of.update(zip(ids, serials.tolist(), strict=True))
+            self._loaded.append(chunk)
+            self._items = None
+
+    def _close_gaps(self, state: State) -> None:
+        gone = state.removed[self._serials.values]
+        if gone.any():
+            ids, serials, hashes, inputs = (
+                self._ids.values,
+                self._serials.values,
+                self._fingerprints.values,
+                self._inputs(),
+            )
+            for item_id in ids[gone]:
+                del self.serial_of[item_id]
+            kept = np.flatnonzero(~gone)
+            self._new_columns()
+            self._reserve(len(kept))
+            for start in range(0, len(kept), content.BLOCK_ROWS):
+                rows = kept[start : start + content.BLOCK_ROWS]
+                self._extend(ids[rows], serials[rows], hashes[rows], inputs.take(rows))
+        self._loaded = [state.chunks[chunk.first] for chunk in self._loaded]
+        self._removals, self._items = state.removals, None
+
+    def _reserve(self, rows: int) -> None:
+        if not self._schema.sparse:
+            self._dense.reserve(rows)
+
+    def _extend(
+        self, ids: Iterable[str], serials: NDArray[np.int64], hashes: NDArray[np.uint64], inputs: Inputs
+    ) -> None:
+        self._ids.extend(ids)
+        self._serials.extend(serials)
+        self._fingerprints.extend(hashes)
+        if inputs.texts is not None:
+            self._texts.extend(inputs.texts)
+        if (vectors := inputs.vectors) is not None and self._schema.sparse:
+            self._offsets.extend(len(self._values) + vectors.indptr[1:])
+            self._values.extend(vectors.data)
+            self._indices.extend(vectors.indices)
+        elif vectors is not None:
+            self._dense.extend(vectors)
+
+    def _inputs(self) -> Inputs:
+        schema = self._schema
+        if schema.sparse:
+            # Set after construction, since the constructor copies views of larger buffers.
+            vectors = sp.csr_array((len(self._ids), schema.width), dtype=np.float32)
+            vectors.data, vectors.indices = self._values.values, self._indices.values
+            vectors.indptr = self._offsets.values
+            return Inputs(vectors=vectors)
+        texts = self._texts.values if schema.text or not schema.width else None
+        return Inputs(texts, self._dense.values if schema.width else None)

@@ -1,0 +1,221 @@
+"""The fold of a project's log. It decides nothing and reads no blob: an event is a fact that was accepted."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bisector.v1.item_pb2 import Schema
+from bisector.v1.label_pb2 import ACTION_RELEASE, ACTION_RETRACT
+from bisector.v1.settings_pb2 import Settings
+from bisector_service.errors import Unavailable
+from bisector_service.log.v1 import log_pb2
+from bisector_service.projects.ballots import Ballots, Classes, Vote
+from bisector_service.projects.leases import Lease, Leases
+
+# The version of the stored format that this release writes, and the newest that it reads.
+FORMAT = 1
+# How many of a project's latest writes a retry is recognised for.
+RECEIPTS = 50_000
+DEFAULT_MAX_SKIPS = 3
+
+
+class Outcome(NamedTuple):
+    digest: bytes
+    total: int
+    # Its event stays in every snapshot.
+    lasting: bool
+
+
+class Chunk(NamedTuple):
+    blob: str
+    first: int
+    span: int
+    size: int
+
+
+class State:
+    def __init__(self) -> None:
+        self.settings = Settings()
+        self.create_time = 0.0
+        self.schema: Schema | None = None
+        # By first serial, in order.
+        self.chunks: dict[int, Chunk] = {}
+        self.next_serial = 0
+        self.item_count = 0
+        self.stored_bytes = 0
+        self.removals = 0
+        # By serial, with room to spare: whether the item was removed, and whether it is removed or has an answer.
+        self.removed = np.zeros(0, bool)
+        self.touched = np.zeros(0, bool)
+        self.ballots = Ballots(multi_label=False)
+        # Items with an answer that still need someone else's label, oldest first.
+        self.unfinished: dict[int, None] = {}
+        # Suggested items that got a label since the pool last grew or the search changed, in order.
+        self.screened: dict[int, None] = {}
+        self.leases = Leases()
+        self.claims: dict[str, float] = {}
+        self.published: dict[str, tuple[str, ...]] = {}
+        self.withdrawals = 0
+        self.receipts: OrderedDict[bytes, Outcome] = OrderedDict()
+        self.snapshot = log_pb2.Snapshotted()
+        # The events that no later one makes obsolete, as they were stored.
+        self.lasting: list[bytes] = []
+        # Moves whenever a prediction or a count of labels might.
+        self.version = 0
+
+    @property
+    def classes(self) -> Classes:
+        return tuple(self.settings.classes or sorted(self.ballots.usage))
+
+    def labels_wanted(self, serial: int) -> int:
+        """How many more annotators should label the item."""
+        if self.removed[serial] or serial in self.ballots.reviews:
+            return 0
+        votes = self.ballots.votes.get(serial, {})
+        labels = sum(vote.is_label for vote in votes.values())
+        if len(votes) - labels >= (self.settings.max_skips or DEFAULT_MAX_SKIPS):
+            return 0
+        return max((self.settings.labels_per_item or 1) - labels, 0)
+
+    def retired_count(self) -> int:
+        return sum(not self.ballots.is_labelled(s) and s not in self.unfinished for s in self.ballots.votes)
+
+    def blobs(self) -> list[str]:
+        """Every blob that the project needs."""
+        chunks = [chunk.blob for chunk in self.chunks.values() if chunk.blob]
+        return [*chunks, *self._published_blobs(), *self.snapshot.blobs]
+
+    def blob_changes(self, event: log_pb2.Event) -> tuple[list[str], list[str]]:
+        """The blobs that a new event brings in, and those that it makes needless."""
+        keep: Iterable[str] = ()
+        drop: Iterable[str] = ()
+        match event.WhichOneof("fact"):
+            case "items_added":
+                keep = (chunk.blob for chunk in event.items_added.chunks)
+            case "items_removed":
+                keep = (chunk.blob for chunk in event.items_removed.chunks if chunk.blob)
+                drop = (self.chunks[chunk.first].blob for chunk in event.items_removed.chunks)
+            case "published":
+                keep, drop = event.published.blobs, self.published.get(event.published.kind, ())
+            case "snapshotted":
+                keep, drop = event.snapshotted.blobs, self.snapshot.blobs
+        return list(keep), [*drop, *(self._published_blobs() if event.withdraws else ())]
+
+    def apply(self, data: bytes) -> None:
+        event = parse_event(data)
+        fact = event.WhichOneof("fact")
+        lasting = fact in ("created", "configured", "items_added", "items_removed")
+        if event.withdraws:
+            self.withdrawals += 1
+            self.published, self.claims = {}, {}
+        match fact:
+            case "created":
+                self.create_time = event.time
+                self.ballots = Ballots(event.created.settings.multi_label)
+                self._configure(event.created)
+            case "configured":
+                self._configure(event.configured)
+            case "items_added":
+                self._add(event.items_added)
+            case "items_removed":
+                self._remove(event.items_removed)
+            case "answered":
+                lasting = self._answer(event.answered, event.time)
+            case "leased":
+                self.leases.expire(event.time)
+                for serial, reason in zip(event.leased.serials, event.leased.reasons, strict=True):
+                    self.leases.grant(serial, event.leased.annotator, Lease(event.leased.until, reason))
+            case "job_claimed":
+                self.claims[event.job_claimed.kind] = event.job_claimed.until
+            case "published":
+                self.claims.pop(event.published.kind, None)
+                self.published = {**self.published, event.published.kind: tuple(event.published.blobs)}
+            case "snapshotted":
+                self.snapshot = event.snapshotted
+        if lasting:
+            self.lasting.append(data)
+        if lasting or fact == "published":
+            self.version += 1
+        if event.receipt.key:
+            self.receipts[event.receipt.key] = Outcome(event.receipt.digest, event.receipt.count, lasting)
+            if len(self.receipts) > RECEIPTS:
+                self.receipts.popitem(last=False)
+
+    def _published_blobs(self) -> list[str]:
+        return [blob for blobs in self.published.values() for blob in blobs]
+
+    def _configure(self, fact: log_pb2.Configured) -> None:
+        for rename in fact.renames:
+            self.ballots.rename(rename.old_name, rename.new_name)
+        old, self.settings = self.settings, fact.settings
+        if (old.strategy, old.target) != (self.settings.strategy, self.settings.target):
+            self.screened = {}
+        if (old.labels_per_item, old.max_skips) != (self.settings.labels_per_item, self.settings.max_skips):
+            for serial in [*self.ballots.votes]:
+                self._reconsider(serial)
+
+    def _add(self, fact: log_pb2.ItemsAdded) -> None:
+        self.schema = fact.schema
+        self._place(fact.chunks)
+        added = sum(chunk.span for chunk in fact.chunks)
+        self.next_serial += added
+        self.item_count += added
+        if self.next_serial > len(self.touched):
+            room = (0, self.next_serial + self.next_serial // 4 - len(self.touched))
+            self.touched, self.removed = np.pad(self.touched, room), np.pad(self.removed, room)
+        self.screened = {}
+
+    def _remove(self, fact: log_pb2.ItemsRemoved) -> None:
+        self._place(fact.chunks)
+        self.item_count -= len(fact.serials)
+        self.removals += 1
+        for serial in fact.serials:
+            self.removed[serial] = True
+            self.ballots.discard(serial)
+            self.screened.pop(serial, None)
+            self._reconsider(serial)
+
+    def _place(self, chunks: Iterable[log_pb2.Chunk]) -> None:
+        for chunk in chunks:
+            old = self.chunks.get(chunk.first)
+            self.stored_bytes += chunk.size - (old.size if old else 0)
+            self.chunks[chunk.first] = Chunk(chunk.blob, chunk.first, chunk.span, chunk.size)
+
+    def _answer(self, fact: log_pb2.Answered, time: float) -> bool:
+        """Returns whether any vote changed."""
+        before = len(self.ballots.history)
+        for answer in fact.answers:
+            serial, action = answer.serial, answer.action
+            if action != ACTION_RETRACT:
+                self.leases.end(serial, answer.annotator)
+            if action != ACTION_RELEASE:
+                known = len(self.ballots.history)
+                vote = Vote(serial, answer.annotator, action, tuple(answer.classes), fact.review, time)
+                self.ballots.cast(vote)
+                if answer.suggested and vote.is_label and len(self.ballots.history) > known:
+                    self.screened[serial] = None
+                self._reconsider(serial)
+        return len(self.ballots.history) > before
+
+    def _reconsider(self, serial: int) -> None:
+        """Bring what follows from an item's votes up to date."""
+        answered = serial in self.ballots.votes or serial in self.ballots.reviews
+        wanted = self.labels_wanted(serial)
+        self.touched[serial] = answered or not wanted
+        if answered and wanted:
+            self.unfinished[serial] = None
+        else:
+            self.unfinished.pop(serial, None)
+        if not wanted:
+            self.leases.end_all(serial)
+
+
+def parse_event(data: bytes) -> log_pb2.Event:
+    event = log_pb2.Event.FromString(data)
+    if event.reader > FORMAT:
+        raise Unavailable(
+            "NEWER_FORMAT", f"the project is in format {event.reader} and this replica reads up to {FORMAT}; upgrade it"
+        )
+    return event

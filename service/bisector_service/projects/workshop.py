@@ -1,0 +1,49 @@
+"""The threads that a replica does heavy work on, off the request path."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+from bisector_core.errors import Interrupted, Unsolvable
+from bisector_service.errors import ResourceExhausted, ServiceError
+
+THREADS = 4
+# Well below the server's workers, so that calls waiting for an index never starve the others.
+WAITING_CALLS = 32
+
+logger = logging.getLogger(__name__)
+
+
+class Workshop:
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="job")
+        self._seats = threading.BoundedSemaphore(WAITING_CALLS)
+        self.open = True
+
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        def logged() -> None:
+            try:
+                work()
+            except (ServiceError, Interrupted, Unsolvable):
+                raise
+            except Exception:
+                logger.exception("background work failed")
+                raise
+
+        return self._threads.submit(logged)
+
+    @contextmanager
+    def seat(self) -> Iterator[None]:
+        """A place for a call to wait for heavy work."""
+        if not self._seats.acquire(blocking=False):
+            raise ResourceExhausted("OVERLOADED", f"{WAITING_CALLS} calls already wait for heavy work; try again")
+        try:
+            yield
+        finally:
+            self._seats.release()
+
+    def close(self) -> None:
+        self.open = False
+        self._threads.shutdown(cancel_futures=True)

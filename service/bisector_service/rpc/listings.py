@@ -1,0 +1,102 @@
+"""The replies of `ListItems` and `ListLabels`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from bisector.v1 import label_pb2
+from bisector.v1.item_pb2 import ListItemsRequest, ListItemsResponse
+from bisector.v1.label_pb2 import Label, LabelRecord, ListLabelsRequest, ListLabelsResponse
+from bisector_core.data import Rows
+from bisector_service import limits
+from bisector_service.errors import InvalidArgument
+from bisector_service.projects import content
+from bisector_service.projects.ballots import Vote
+from bisector_service.projects.call import Call
+from bisector_service.projects.items import Items
+from bisector_service.projects.project import Project
+from bisector_service.projects.state import State
+from bisector_service.rpc import pages
+
+# The key of a standing vote is its item's serial times this, plus its place among the item's votes.
+_VOTES_PER_ITEM = limits.ANNOTATORS + 1
+
+
+def timestamp(seconds: float) -> Timestamp:
+    return Timestamp(seconds=int(seconds), nanos=int(seconds % 1 * 1e6) * 1000)
+
+
+def label_record(vote: Vote, items: Items) -> LabelRecord:
+    label = Label(item_id=items.id_of(vote.serial), classes=vote.classes, action=vote.action, annotator=vote.annotator)
+    return LabelRecord(label=label, review=vote.review, create_time=timestamp(vote.time))
+
+
+def fitting_ids(items: Items, rows: Rows, limit: int, extra: int = 0) -> Rows:
+    """The first of `rows`, at least one, whose ids fit `limit` bytes with `extra` bytes beside each."""
+    rows = rows[: limit // (extra + 4) + 1]
+    ends = np.cumsum(np.fromiter((len(name.encode()) for name in items.ids[rows]), np.int64, len(rows)) + extra + 3)
+    return rows[: max(int(np.searchsorted(ends, limit, side="right")), 1)]
+
+
+def list_items(project: Project, call: Call, request: ListItemsRequest) -> ListItemsResponse:
+    limits.check(len(request.ids), limits.ITEMS_PER_CALL, "items", "ids")
+    start, count = pages.start(request.page_token), pages.size(request.page_size, 1_000, limits.ITEMS_PER_CALL)
+    items, serials = project.journal.read(
+        call, lambda state: (project.items(state), project.serials(state, request.ids, "ids[{}]"))
+    )
+    first = int(items.serials.searchsorted(start))
+    # One more than fits a page, to tell whether another follows.
+    ahead = items.rows(serials[start : start + count + 1]) if serials else np.arange(first, len(items))[: count + 1]
+    rows = fitting_ids(items, ahead[:count], limits.PAGE_BYTES // (1 if request.omit_content else 4))
+    reply = ListItemsResponse()
+    if len(rows) and not request.omit_content:
+        inputs = content.take_within(items.pool.inputs, rows, limits.PAGE_BYTES)
+        rows = rows[: len(inputs)]
+        reply.inputs.CopyFrom(content.pack(inputs))
+    reply.ids.extend(items.ids[rows].tolist())
+    if len(rows) < len(ahead):
+        reply.next_page_token = str(start + len(rows) if serials else items.serials[ahead[len(rows)]])
+    return reply
+
+
+def list_labels(project: Project, call: Call, request: ListLabelsRequest) -> ListLabelsResponse:
+    if request.view not in _VIEWS:
+        raise InvalidArgument("BAD_VIEW", f"{request.view} is not a known view", "view")
+    start, count = pages.start(request.page_token), pages.size(request.page_size, 1_000, 10_000)
+
+    def page(state: State) -> tuple[list[LabelRecord], str]:
+        items = project.items(state)
+        return pages.fill(((key, label_record(vote, items)) for key, vote in _VIEWS[request.view](state, start)), count)
+
+    records, token = project.journal.read(call, page)
+    return ListLabelsResponse(records=records, next_page_token=token)
+
+
+def _settled(state: State, start: int) -> Iterator[tuple[int, Vote]]:
+    ballots = state.ballots
+    for serial in sorted(serial for serial in ballots.settled if serial >= start):
+        classes = ballots.settled[serial]
+        labels = [vote for vote in ballots.standing(serial) if vote.is_label]
+        same = [vote for vote in labels if vote.classes == classes]
+        yield serial, same[-1] if same else labels[-1]._replace(annotator="", classes=classes)
+
+
+def _current(state: State, start: int) -> Iterator[tuple[int, Vote]]:
+    for serial in sorted(serial for serial in state.ballots.answered() if serial >= start // _VOTES_PER_ITEM):
+        for key, vote in enumerate(state.ballots.standing(serial), serial * _VOTES_PER_ITEM):
+            if key >= start:
+                yield key, vote
+
+
+def _history(state: State, start: int) -> Iterator[tuple[int, Vote]]:
+    history = state.ballots.history
+    return ((key, history[key]) for key in range(start, len(history)) if not state.removed[history[key].serial])
+
+
+_VIEWS = {
+    label_pb2.LABEL_VIEW_UNSPECIFIED: _settled,
+    label_pb2.LABEL_VIEW_SETTLED: _settled,
+    label_pb2.LABEL_VIEW_CURRENT: _current,
+    label_pb2.LABEL_VIEW_HISTORY: _history,
+}
