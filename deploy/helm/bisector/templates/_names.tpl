@@ -1,0 +1,35 @@
+{{/* Short enough for the suffixes that the templates and a StatefulSet add. */}}
+{{- define "bisector.name" -}}
+{{- ternary .Release.Name (printf "%s-bisector" .Release.Name) (contains "bisector" .Release.Name) | trunc 44 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* Takes (list ROOT COMPONENT). */}}
+{{- define "bisector.selector" -}}
+app.kubernetes.io/name: bisector
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list ROOT COMPONENT NAME_SUFFIX). Ends within `labels`, so that a caller can add more. */}}
+{{- define "bisector.metadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ include "bisector.name" $root }}{{ last . }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "bisector.selector" (initial .) | nindent 4 }}
+    app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+    app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{- define "bisector.tokenSecret" -}}
+{{ .Values.auth.existingSecret | default (printf "%s-tokens" (include "bisector.name" .)) }}
+{{- end }}
+
+{{- define "bisector.redisPassword" -}}
+name: REDIS_PASSWORD
+valueFrom:
+  secretKeyRef:
+    name: {{ .Values.redis.bundled.passwordSecret | default (printf "%s-redis" (include "bisector.name" .)) }}
+    key: password
+{{- end }}
