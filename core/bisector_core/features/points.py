@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from bisector_core.data import Floats, Matrix, Rows
 
+_DENSE_ENTRIES = 1 << 20
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Points:
@@ -28,6 +30,9 @@ class Points:
     def precise(self) -> "Points":
         """The same points in float64, so that kernels between them are too."""
         return Points(tuple(part.astype(np.float64, copy=False) for part in self.parts))
+
+    def rough(self) -> "Points":
+        return Points(tuple(part.astype(np.float32, copy=False) for part in self.parts))
 
     @property
     def nbytes(self) -> int:
@@ -65,6 +70,28 @@ def inner(a: Matrix, b: Matrix) -> Floats:
     out = np.zeros((a.shape[0], b.shape[0]), dtype)
     _sparse_inner(*_csr_parts(a, dtype), *_csr_parts(b, dtype), out)
     return out
+
+
+def combine(coefficients: Floats, rows: Matrix) -> Matrix:
+    """coefficientsᵀ rows, (p, width): dense, unless the rows are sparse and that would be large."""
+    if isinstance(rows, np.ndarray):
+        return coefficients.T @ rows
+    if rows.shape[1] * coefficients.shape[1] <= _DENSE_ENTRIES:
+        return (rows.T @ coefficients).T
+    columns, narrow = used_columns(rows)
+    return widened(sp.csr_array(coefficients.T) @ narrow, columns, rows.shape[1])
+
+
+def used_columns(rows: Matrix) -> tuple[Rows, Matrix]:
+    """The columns in which sparse rows have entries, and the rows with only those."""
+    columns, indices = np.unique(rows.indices, return_inverse=True)
+    return columns, sp.csr_array((rows.data, indices, rows.indptr), shape=(rows.shape[0], len(columns)))
+
+
+def widened(narrow: Matrix, columns: Rows, width: int) -> Matrix:
+    """Sparse rows that hold `narrow` in the given columns."""
+    rows = sp.csr_array(narrow)
+    return sp.csr_array((rows.data, columns[rows.indices], rows.indptr), shape=(rows.shape[0], width))
 
 
 def _csr_parts(rows: Matrix, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:

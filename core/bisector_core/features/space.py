@@ -34,6 +34,9 @@ class Space(Protocol):
     def encode(self, inputs: Inputs) -> Points:
         """Each item's point depends on its content alone, and not on the view weights."""
 
+    def adapt(self, points: Points) -> Points:
+        """A cheap second step, row by row, that does depend on the weights. The methods below take its result."""
+
     def gram(self, a: Points, b: Points) -> Floats:
         """k(aᵢ, bⱼ) as a new array (len(a), len(b)), in float64 if the points are."""
 
@@ -66,8 +69,10 @@ class Family(Protocol):
 class AdaptiveFamily(Family, Protocol):
     """A family whose kernel is also fitted to the labels."""
 
-    def fit_weights(self, space: Space, points: Points, labels: Labels, settings: Settings, budget: Budget) -> Arrays:
-        """Weigh the views, given one point a label. Some class has both members and non-members."""
+    def fit_weights(
+        self, space: Space, points: Points, labels: Labels, sample: Points, settings: Settings, budget: Budget
+    ) -> Arrays:
+        """Weigh the views, given the encoded labels and a sample of the pool. Some class splits the labels."""
 
     def reweigh(self, space: Space, weights: Arrays) -> Space:
         """The same encoding under the result of `fit_weights`."""
@@ -76,3 +81,8 @@ class AdaptiveFamily(Family, Protocol):
 def family_of(settings: Settings) -> Family:
     module = "adaptive" if settings.kernel == "adaptive" else "fixed"
     return cast(Family, importlib.import_module(f"bisector_core.features.{module}"))
+
+
+def weighted(space: Space, weights: Arrays, settings: Settings) -> Space:
+    """A freshly loaded space under the given view weights, if there are any."""
+    return cast(AdaptiveFamily, family_of(settings)).reweigh(space, weights) if weights else space

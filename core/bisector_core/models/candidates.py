@@ -34,7 +34,7 @@ class Candidates:
 
     @cached_property
     def points(self) -> Points:
-        points = self._points_of(self.rows)
+        points = self.machine.space.adapt(self._points_of(self.rows))
         return points.precise() if self._dtype is np.float64 else points
 
     @cached_property
@@ -49,7 +49,7 @@ class Candidates:
         if done < len(basis):
             new = basis.points.take(slice(done, None))
             if self._dtype is np.float32:
-                new = Points(tuple(part.astype(np.float32) for part in new.parts))
+                new = new.rough()
             self._columns = _with_rows(self._columns, done, len(basis))
             np.add(basis.space.gram(new, self.points), 1, out=self._columns[done : len(basis)])
             self._column_count = len(basis)

@@ -2,8 +2,8 @@
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol, cast
+from dataclasses import dataclass, field
+from typing import Any, Protocol, cast
 
 from bisector_core.budget import Budget
 from bisector_core.data import Floats, Matrix
@@ -24,6 +24,9 @@ class Training:
     gram: Floats
     # Whether there is just one problem, whose positives are the second of two classes.
     binary: bool
+    problems: int
+    # For what the classifier would otherwise compute again for each problem.
+    memory: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,11 +1,13 @@
 """Fitted decision functions, as plain arrays."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bisector_core.data import Floats, Mask, Matrix, Rows
+from bisector_core.arrays import load_matrix, matrix_arrays, nest, section
+from bisector_core.data import Arrays, Floats, Mask, Matrix, Rows
 from bisector_core.features.points import Points, inner
 from bisector_core.features.space import Space
 
@@ -26,10 +28,30 @@ class Decision:
         """(n, p)"""
         values = np.zeros((len(points), len(self.bias))) + self.bias
         if self.support is not None and self.coefficients is not None and self.coefficients.size:
-            values += space.expand(points, self.support, self.coefficients)
+            precise = points.parts[0].dtype == np.float64
+            support = self.support.precise() if precise else self.support.rough()
+            values += space.expand(points, support, self.coefficients.astype(points.parts[0].dtype, copy=False))
         if self.weights is not None:
             values += inner(space.features(points), self.weights)
         return values
+
+    def arrays(self) -> Arrays:
+        arrays = {"bias": self.bias}
+        if self.support is not None and self.coefficients is not None:
+            used = np.flatnonzero(self.coefficients.any(axis=1))
+            arrays["coefficients"] = self.coefficients[used]
+            for number, part in enumerate(self.support.take(used).parts):
+                arrays |= nest(f"support{number}", matrix_arrays(part))
+        if self.weights is not None:
+            arrays |= nest("weights", matrix_arrays(self.weights))
+        return arrays
+
+    @classmethod
+    def load(cls, arrays: Arrays) -> "Decision":
+        parts = itertools.takewhile(bool, (section(f"support{number}", arrays) for number in itertools.count()))
+        support = Points(tuple(map(load_matrix, parts))) if "coefficients" in arrays else None
+        weights = section("weights", arrays)
+        return cls(arrays["bias"], support, arrays.get("coefficients"), load_matrix(weights) if weights else None)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,7 +66,7 @@ class Problems:
 
     @classmethod
     def posed_by(cls, members: Mask, multi_label: bool) -> "Problems":
-        counts = members.sum(axis=0)
+        counts = np.bincount(np.flatnonzero(members) % max(members.shape[1], 1), minlength=members.shape[1])
         split = np.flatnonzero((counts > 0) & (counts < len(members)))
         return cls(split[1:] if len(split) == 2 and not multi_label else split, counts > 0, multi_label)
 

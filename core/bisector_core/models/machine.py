@@ -5,7 +5,6 @@ that came since are added by a Gaussian-process correction that is held to zero 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack
@@ -16,33 +15,29 @@ from bisector_core.features.points import Points
 from bisector_core.features.space import Space
 from bisector_core.models.basis import Basis
 from bisector_core.models.decision import Decision, Problems
+from bisector_core.models.primal import Base
 from bisector_core.solvers.cholesky import solve_lower, solve_upper
 from bisector_core.solvers.svm import Svm
 
 EXACT_LABELS = 1024
 # Each problem keeps a factor of up to l² numbers. Past this many in all, the problems share one, as ridge regressions.
 _FACTOR_ENTRIES = 1 << 25
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Base:
-    """The primal fit to the older labels, with one function a class."""
-
-    decision: Decision
-    # The labels that it was fitted to, some of them as anchors, and the held-out values (r, classes) of others.
-    fitted: int
-    anchors: Rows
-    tested: Rows
-    tested_values: Floats
+# Fitting this few new labels is too quick to be worth interrupting.
+_UNCHECKED_LABELS = 256
 
 
 class Machine:
     """It only ever gains labels; whatever else changes calls for a new one."""
 
-    def __init__(self, space: Space, multi_label: bool, base: Base | None = None) -> None:
+    def __init__(
+        self, space: Space, multi_label: bool, base: Base | None = None, like: "Machine | None" = None
+    ) -> None:
+        """The support vectors of the machine `like` are a first guess at this one's."""
+        self._guesses = (
+            {} if like is None else {name: like.labels.rows[svm.support] for name, svm in like._svms.items()}
+        )
         self.space, self.base, self._multi_label = space, base, multi_label
-        anchors = 0 if base is None else len(base.anchors)
-        self.basis = Basis(space, anchors, 1.0 if base is None else base.fitted / anchors)
+        self.basis = Basis(space) if base is None else Basis(space, len(base.anchors), base.anchor_weight)
         self.labels = Labels(np.empty(0, np.intp), np.empty((0, 0), bool), ())
         self.problems = Problems.posed_by(self.labels.members, multi_label)
         # Which labels the basis holds (b,): all of them, unless there is a base.
@@ -54,24 +49,29 @@ class Machine:
         self._svms: dict[str, Svm] = {}
         self._base_values: Floats = np.empty((0, 0 if base is None else len(base.decision.bias)))
 
+    def continues_to(self, labels: Labels) -> bool:
+        """Whether `fit` can take these labels: the rows in the basis must stay, though their classes may change."""
+        if self.base is not None and not self.base.suits(labels):
+            return False
+        return np.array_equal(labels.rows[self._choose(labels)[: len(self.chosen)]], self.labels.rows[self.chosen])
+
     def fit(self, labels: Labels, points_of: Callable[[Rows], Points], budget: Budget) -> None:
-        """Move on to `labels`, whose rows start with the last call's. Their classes may have changed."""
-        covered = 0 if self.base is None else self.base.fitted
-        chosen = np.arange(covered, len(labels))
-        if self.base is not None:
-            chosen = np.concatenate([self.base.anchors, chosen])
+        """Move on to `labels`. If this raises, the machine is of no more use."""
+        chosen = self._choose(labels)
         if len(chosen) > len(self.basis):
-            self._extend(points_of(labels.rows[chosen[len(self.basis) :]]))
+            self._extend(self.space.adapt(points_of(labels.rows[chosen[len(self.basis) :]])))
         problems = Problems.posed_by(labels.members, self._multi_label)
         signs = problems.signs(labels.members[chosen])
         if self.base is None and len(problems) * len(labels) ** 2 <= _FACTOR_ENTRIES:
             names = [labels.classes[positive] for positive in problems.positives]
             self._svms = {name: self._svms.get(name) or Svm() for name in names}
             coefficients = np.empty(signs.shape, order="F")
-            for problem, svm in enumerate(self._svms.values()):
-                if len(labels) > len(svm.signs) + 64:
+            for problem, (name, svm) in enumerate(self._svms.items()):
+                if len(labels) > len(svm.signs) + _UNCHECKED_LABELS:
                     budget.check()
-                coefficients[:, problem] = svm.fit(self.basis.buffer, signs[:, problem]).coefficients
+                rows = self._guesses.pop(name, None)
+                guess = None if rows is None else np.flatnonzero(np.isin(labels.rows, rows))
+                coefficients[:, problem] = svm.fit(self.basis.buffer, signs[:, problem], guess).coefficients
         else:
             self._svms = {}
             coefficients = self._solve(self._residuals(signs, problems))
@@ -101,6 +101,11 @@ class Machine:
             values += self.base.decision.values(self.space, points)[:, self.problems.positives]
         return values
 
+    def rough_values(self, points: Points) -> Floats:
+        """The values of points not yet adapted; in float32, where the adaptive kernel's noise hides the rounding."""
+        points = self.space.adapt(points)
+        return self.values(points if self.space.view_weights else points.precise())
+
     @property
     def correction(self) -> Decision:
         """The expansion over the basis, which is the whole model unless there is a base."""
@@ -109,7 +114,8 @@ class Machine:
     def held_out(self) -> tuple[Rows, Floats]:
         """Which labels have values from a model that did not see them (all, without a base), and those values."""
         if self.base is not None:
-            return self.base.tested, self.base.tested_values[:, self.problems.positives]
+            tested, values = self.base.held_out(self.labels)
+            return tested, values[:, self.problems.positives]
         if self.exact:
             values = np.empty(self.signs.shape, order="F")
             for problem, svm in enumerate(self._svms.values()):
@@ -121,6 +127,9 @@ class Machine:
     @property
     def nbytes(self) -> int:
         return self.basis.nbytes + 3 * self.signs.nbytes + sum(svm.nbytes for svm in self._svms.values())
+
+    def _choose(self, labels: Labels) -> Rows:
+        return np.arange(len(labels)) if self.base is None else self.base.basis_of(labels)
 
     def _extend(self, points: Points) -> None:
         noise = self.noise

@@ -136,7 +136,7 @@ def _fitted(gram: Any, coefficients: Any, support: Any, outside: Any, scores: An
 def _descend(
     gram: Any, signs: Any, coefficients: Any, factor: Any, order: Any, precisions: Any, size: int
 ) -> tuple[int, int]:
-    """Lawson and Hanson's active set method, from any coefficients that are zero outside the first `size` of `order`."""
+    """Lawson and Hanson's active set method, from any coefficients that are zero outside `order[:size]`."""
     count = len(signs)
     work, scores, best = np.empty(len(order)), np.empty(count), -1.0
     for label in range(count):

@@ -27,6 +27,9 @@ class Strategy(Protocol):
     It may also define:
     - `STARTS_COLD = True`, to be asked even while no class has both members and non-members. Otherwise the learner
       spreads those first picks over the pool itself.
+    - `SCOPE`: where its candidates come from on a large pool. By default they are the working set; with "draw", a
+      fresh uniform sample; with "scan", the items of the whole pool that are nearest a boundary.
+    - `check(settings)`, which raises `Unsolvable`, and `warm_up()`, which compiles its loops.
     - `priority(scores, labels, settings) -> (n,)`: the higher, the more an item with these scores (n, classes)
       belongs in the working set. The default is nearness to a boundary.
     """

@@ -1,0 +1,40 @@
+"""Flat mappings of plain arrays, in which fitted state is published and exported."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from bisector_core.data import Arrays, Matrix
+
+
+def nest(name: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {f"{name}.{key}": array for key, array in arrays.items()}
+
+
+def section(name: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """What `nest` put under `name`."""
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+
+
+def matrix_arrays(matrix: Matrix) -> Arrays:
+    if isinstance(matrix, np.ndarray):
+        return {"dense": matrix}
+    return {"values": matrix.data, "columns": matrix.indices, "starts": matrix.indptr, "shape": np.array(matrix.shape)}
+
+
+def load_matrix(arrays: Arrays) -> Matrix:
+    if "dense" in arrays:
+        return arrays["dense"]
+    matrix = sp.csr_array((arrays["values"], arrays["columns"], arrays["starts"]), shape=tuple(arrays["shape"]))
+    # Compiled loops trust the indices, and an exported file can come from anywhere.
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def digest(text: str) -> int:
+    """40 bits that are the same in every process; sums of thousands of them are exact in float64."""
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=5).digest())

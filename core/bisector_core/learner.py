@@ -1,0 +1,177 @@
+"""The core's face: one learner a project, which suggests, predicts and names the heavy work that is due.
+
+Predictions are a function of the settings, the pool, the labels and what is published, up to rounding and whatever the
+history of calls. Suggestions are a function of those and the query.
+"""
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Mapping
+
+import numpy as np
+
+from bisector_core.budget import UNLIMITED, Budget
+from bisector_core.data import Arrays, Batch, Inputs, Job, Labels, Mask, Pool, Prediction, Query, Rows
+from bisector_core.errors import Unsolvable
+from bisector_core.features.encoded import BLOCK, blocks
+from bisector_core.features.points import Points
+from bisector_core.features.space import family_of
+from bisector_core.fitting import Fitting
+from bisector_core.jobs import due_jobs, model_job
+from bisector_core.models.classifier import CLASSIFIERS, classifier_named
+from bisector_core.models.machine import Machine
+from bisector_core.published import INDEX, MODEL, VIEW_WEIGHTS, WORKING_SET, Result, Snapshot
+from bisector_core.selection import Selection
+from bisector_core.settings import Model, Settings
+from bisector_core.strategies.registry import STRATEGIES, strategy_named
+
+KERNELS = ("adaptive", "linear", "polynomial", "rbf", "sigmoid")
+_NO_LABELS = Labels(np.empty(0, np.intp), np.empty((0, 0), bool), ())
+
+
+class Learner:
+    """Not safe for two threads at once; its jobs and its forks are safe beside it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._fitting = Fitting(Snapshot(settings, Pool(Inputs(np.empty(0, object))), _NO_LABELS, {}))
+        self._selection = Selection()
+
+    def update(self, pool: Pool, labels: Labels, published: Mapping[str, Arrays]) -> None:
+        """Cheap: the work is left to the next call that needs it. The same object means the same content."""
+        old, results = self._fitting.snapshot, {}
+        for kind in (INDEX, VIEW_WEIGHTS, MODEL, WORKING_SET):
+            if kind in published:
+                known = old.results.get(kind)
+                results[kind] = known if known and known.published is published[kind] else Result(published[kind])
+        if pool is not old.pool or labels is not old.labels or results != old.results:
+            self._fitting.snapshot = Snapshot(self.settings, pool, labels, results)
+
+    def next_job(self, suggesting: bool) -> list[Job]:
+        """The heavy work that is due and can run now. No other call may be made while any of it is blocking."""
+        return due_jobs(self._fitting, suggesting)
+
+    def catch_up(self, budget: Budget, suggesting: bool = True, blocking_only: bool = False) -> Mapping[str, Arrays]:
+        """Run the jobs that are due here and now, and return all that is then published."""
+        snapshot = self._fitting.snapshot
+        published = {kind: result.published for kind, result in snapshot.results.items()}
+        while jobs := [job for job in self.next_job(suggesting) if job.blocking or not blocking_only]:
+            published[jobs[0].kind] = jobs[0].run(budget)
+            self.update(snapshot.pool, snapshot.labels, published)
+        return published
+
+    def suggest(self, query: Query, budget: Budget) -> Batch:
+        return self._selection.suggest(self._fitting, query, budget)
+
+    def predict(self, what: Rows | Inputs, budget: Budget) -> Prediction:
+        """Needs at least one label."""
+        return self._ready(budget).predictor(budget).predict_runs(self._runs(what), budget)
+
+    def held_out(self, budget: Budget) -> Prediction | None:
+        """Each label's leave-one-out prediction, or None where the model has no closed form for it."""
+        machine = self.machine(budget)
+        if machine.base is not None or self.settings.model.classifier != "svm":
+            return None
+        return self._fitting.predictor(budget).conclude(machine.held_out()[1])
+
+    def forced(self, what: Rows | Inputs, budget: Budget) -> Mask:
+        """Which items are predicted as every hyperplane that fits the labels would have them."""
+        from bisector_core.models.forced import forced_labels
+
+        machine, predictor = self.machine(budget), self._fitting.predictor(budget)
+        masks = [np.empty(0, bool)]
+        for points in self._runs(what, 16 * BLOCK):
+            determined, members = forced_labels(machine, machine.space.adapt(points), self.settings, budget)
+            masks.append(determined & (members == predictor.predict_runs([points], budget).members).all(axis=1))
+        return np.concatenate(masks)
+
+    def machine(self, budget: Budget) -> Machine:
+        """The SVM on the current labels, valid until the next call."""
+        return self._ready(budget).machine(budget)
+
+    def points(self, rows: Rows, budget: Budget = UNLIMITED) -> Points:
+        """One or more rows of the pool, as the machine's kernel takes them."""
+        return self._fitting.space.adapt(self._fitting.encoded.points(rows, budget))
+
+    def fitted(self, budget: Budget) -> Arrays:
+        """What `predictor.restore` needs to predict as this learner does."""
+        fitting = self._ready(budget)
+        assert fitting.snapshot.index is not None
+        return fitting.predictor(budget).arrays(fitting.snapshot.index.arrays, fitting.weights)
+
+    def fork(self, labels: Labels) -> "Learner":
+        """A learner on other labels, with the same index and view weights. It fits its own model when first asked."""
+        snapshot, fork = self._fitting.snapshot, Learner(self.settings)
+        # A published model has seen all the labels, which would flatter a fork that is tested on some of them.
+        results = {
+            kind: result for kind, result in snapshot.results.items() if kind != MODEL or labels is snapshot.labels
+        }
+        fork._fitting = self._fitting.fork(dataclasses.replace(snapshot, labels=labels, results=results))
+        return fork
+
+    def view_weights(self) -> Mapping[str, float]:
+        return {} if self._fitting.snapshot.index is None else self._fitting.space.view_weights
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the caches, without the pool."""
+        return self._fitting.nbytes + self._selection.nbytes
+
+    def _ready(self, budget: Budget) -> Fitting:
+        """A fork has nobody to run its jobs, so it fits the primal model itself where the exact one would be too large."""
+        if job := model_job(self._fitting):
+            snapshot = self._fitting.snapshot
+            results = {**snapshot.results, MODEL: Result(job(budget))}
+            self._fitting.snapshot = dataclasses.replace(snapshot, results=results)
+        return self._fitting
+
+    def _runs(self, what: Rows | Inputs, size: int = BLOCK) -> Iterator[Points]:
+        if isinstance(what, Inputs):
+            return (self._fitting.space.encode(what.take(block)) for block in blocks(what, size))
+        return (self._fitting.encoded.points(what[start : start + size]) for start in range(0, len(what), size))
+
+
+def check_settings(settings: Settings, sparse_or_text: bool = False) -> None:
+    """Raise `Unsolvable` for a combination that can never work."""
+    for what, name, names in (
+        ("strategy", settings.strategy, STRATEGIES),
+        ("classifier", settings.model.classifier, CLASSIFIERS),
+        ("kernel", settings.kernel, KERNELS),
+    ):
+        if name not in names:
+            raise Unsolvable(f"there is no {what} {name!r}; choose from {', '.join(names)}")
+    modules: list[object] = [strategy_named(settings.strategy), family_of(settings)]
+    if settings.model.classifier != "svm":
+        modules.append(classifier_named(settings.model.classifier))
+    for module in modules:
+        if check := getattr(module, "check", None):
+            check(settings)
+
+
+def index_key(settings: Settings) -> Hashable:
+    """While this stays the same the index applies; the other results record the settings that they depend on."""
+    return settings.kernel == "adaptive"
+
+
+def warm_up() -> None:
+    """Import and compile all that a request could need, by running small projects of each kind."""
+    for name in STRATEGIES:
+        _warm(lambda name=name: strategy_named(name))
+    for name in CLASSIFIERS[1:]:
+        _warm(lambda name=name: classifier_named(name))
+    _warm(lambda: family_of(Settings()))
+    texts = np.array([f"w{n % 2} w{n % 3} w{n % 5}" for n in range(24)], object)
+    pool = Pool(Inputs(texts))
+    labels = Labels(np.arange(6), np.eye(2, dtype=bool)[np.arange(6) % 2], ("a", "b"))
+    learner = Learner(Settings("simple_margin", Model()))
+    learner.update(pool, labels, {})
+    learner.catch_up(UNLIMITED)
+    learner.suggest(Query(2, np.arange(24) > 6, np.array([6])), UNLIMITED)
+    learner.predict(pool.inputs, UNLIMITED)
+
+
+def _warm(load) -> None:
+    try:
+        module = load()
+    except ModuleNotFoundError:
+        return
+    getattr(module, "warm_up", lambda: None)()

@@ -1,0 +1,53 @@
+"""Fits a binary classifier of the registry to every problem."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from bisector_core.budget import Budget
+from bisector_core.data import Labels, Rows
+from bisector_core.features.encoded import EncodedPool
+from bisector_core.features.points import stack
+from bisector_core.features.space import Space
+from bisector_core.models.classifier import Hyperplane, Training, classifier_named
+from bisector_core.models.decision import Decision, Problems
+from bisector_core.sampling import generator, stratified
+from bisector_core.settings import Settings
+
+
+def fit_classifier(
+    settings: Settings,
+    space: Space,
+    encoded: EncodedPool,
+    size: int,
+    labels: Labels,
+    problems: Problems,
+    budget: Budget,
+) -> Decision:
+    """`size` is the length of the pool, and there is at least one problem."""
+    classifier = classifier_named(settings.model.classifier)
+    rng = generator(settings, "classifier")
+    chosen = stratified(labels, classifier.MAX_LABELS, rng)
+    notes = [f"the classifier was fitted to {len(chosen):,} of {len(labels):,} labels"] * (len(chosen) < len(labels))
+    unlabelled = _unlabelled(size, labels, classifier.MAX_UNLABELLED, rng)
+    if 0 < len(unlabelled) < size - len(labels):
+        notes.append(f"the classifier saw {len(unlabelled):,} of {size - len(labels):,} unlabelled items")
+    points = space.adapt(encoded.points(np.concatenate([labels.rows[chosen], unlabelled]), budget)).precise()
+    training = Training(settings.model, space, points, space.gram(points, points), problems.binary, len(problems))
+    planes = [
+        classifier.fit(training, signs, budget) if signs.min() < signs.max() else Hyperplane(signs[0])
+        for signs in np.ascontiguousarray(problems.signs(labels.members[chosen]).T)
+    ]
+    coefficients = np.column_stack(
+        [np.zeros(len(points)) if plane.coefficients is None else plane.coefficients for plane in planes]
+    )
+    used = np.flatnonzero(coefficients.any(axis=1))
+    weights = None
+    if shapes := [plane.weights.shape for plane in planes if plane.weights is not None]:
+        weights = stack([sp.csr_array(shapes[0] if plane.weights is None else plane.weights) for plane in planes])
+    notes += dict.fromkeys(note for plane in planes for note in plane.notes)
+    return Decision(np.array([plane.bias for plane in planes]), points.take(used), coefficients[used], weights, notes)
+
+
+def _unlabelled(size: int, labels: Labels, most: int, rng: np.random.Generator) -> Rows:
+    drawn = rng.choice(size, min(size, most + len(labels)), replace=False)
+    return np.sort(drawn[~np.isin(drawn, labels.rows)][:most])

@@ -1,0 +1,203 @@
+"""The model of a project with many labels: fitted by a job in primal or low-rank form, and loaded by every replica."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, eigh, lapack
+
+from bisector_core.arrays import digest, load_matrix, matrix_arrays, nest, section
+from bisector_core.budget import Budget
+from bisector_core.data import Arrays, Floats, Labels, Matrix, Rows
+from bisector_core.features.encoded import BLOCK
+from bisector_core.features.points import Points, squared_norms, used_columns, widened
+from bisector_core.features.space import Space
+from bisector_core.models.decision import Decision, Problems
+from bisector_core.solvers.primal_svm import fit_primal
+
+LANDMARKS = 2048
+_ANCHORS = 384
+_TESTED = 1024
+# Bounds on the numbers in the weights and in one block of problems, on the steps, and on their multiplications.
+_WEIGHTS, _BLOCK_ENTRIES, _STEPS, _WORK = 1 << 24, 1 << 22, 150, 2e11
+
+
+def label_keys(labels: Labels) -> Floats:
+    """A number for each label that changes with the names of its classes, and is never 0."""
+    names = np.array([digest(name) for name in labels.classes], np.float64)
+    owners, classes = np.divmod(np.flatnonzero(labels.members), max(len(names), 1))
+    return 1.0 + np.bincount(owners, names[classes], len(labels))
+
+
+def fit_base(
+    space: Space, points: Points, labels: Labels, multi_label: bool, rng: np.random.Generator, budget: Budget
+) -> Arrays:
+    """Fit every problem, first without a few labels, whose held-out values then calibrate the probabilities."""
+    problems = Problems.posed_by(labels.members, multi_label)
+    order = rng.permutation(len(labels))
+    tested = np.sort(order[-min(_TESTED, len(labels) // 5) :])
+    landmarks = np.empty(0, np.intp)
+    if space.linear and (sp.issparse(rows := space.features(points)) or rows.shape[1] <= LANDMARKS):
+        design = _Design(rows, space.noise, len(problems))
+    else:
+        landmarks, mapping = _nystroem(space, points, np.sort(order[:LANDMARKS]))
+        support = points.take(landmarks)
+        rows = np.empty((len(points), mapping.shape[1]), np.float32)
+        for start in range(0, len(points), BLOCK):
+            budget.check()
+            block = points.take(slice(start, start + BLOCK))
+            gram = space.gram(block, support) if space.view_weights else space.gram(block.precise(), support.precise())
+            rows[start : start + BLOCK] = gram @ mapping.astype(gram.dtype, copy=False)
+        design = _Design(rows, space.noise, len(problems))
+    weights, tested_values = design.fit(labels, problems, tested, budget)
+    arrays = {
+        "rows": labels.rows,
+        "keys": label_keys(labels),
+        "classes": np.array([digest(labels.classes[positive]) for positive in problems.positives], np.int64),
+        # The class whose scores are those of the one problem, negated.
+        "mirrored": np.array([digest(labels.classes[problems.seen.argmax()])] * problems.binary, np.int64),
+        "anchors": labels.rows[order[:_ANCHORS]],
+        "tested": labels.rows[tested],
+        "tested_values": tested_values,
+        "bias": weights[:, -1].astype(np.float64),
+    }
+    if len(landmarks):
+        return arrays | {"landmarks": labels.rows[landmarks], "coefficients": mapping @ weights[:, :-1].T}
+    return arrays | nest("weights", matrix_arrays(design.widen(weights[:, :-1])))
+
+
+def _nystroem(space: Space, points: Points, landmarks: Rows) -> tuple[Rows, Floats]:
+    """Landmarks, and the map from kernel values against them to features whose products approximate the kernel."""
+    support = points.take(landmarks).precise()
+    gram = space.gram(support, support)
+    # Directions far weaker than the noise get no weight anyway, and would magnify rounding.
+    floor = max(1e-3 * space.noise, 1e-5 * np.abs(gram.diagonal()).mean())
+    if not space.definite:
+        values, vectors = eigh(gram)
+        return landmarks, vectors / np.sqrt(np.maximum(values, floor)) * (values > floor)
+    factor, pivots, rank, _ = lapack.dpstrf(gram + floor * np.eye(len(gram)), lower=True, tol=2 * floor)
+    rank = max(rank, 1)
+    return landmarks[pivots[:rank] - 1], lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].T
+
+
+class _Design:
+    """Rows of features with a column of ones, and the preconditioner that all problems share."""
+
+    def __init__(self, rows: Matrix, noise: float, problems: int) -> None:
+        self._noise, self._width, self._columns = noise, rows.shape[1], None
+        ones = np.ones((rows.shape[0], 1), np.float32)
+        self._precondition: Callable[[Floats], Floats]
+        if sp.issparse(rows):
+            columns, rows = used_columns(rows)
+            common = np.argsort(-np.bincount(rows.indices, minlength=len(columns)), kind="stable")
+            kept = np.sort(common[: _WEIGHTS // max(problems, 1)])
+            self._columns = columns[kept]
+            self._rows = sp.hstack([rows[:, kept], ones], format="csr", dtype=np.float64)
+            scales = 1 / np.sqrt(squared_norms(self._rows.T.tocsr()) + noise)
+            self._precondition = lambda descent: descent * scales
+            return
+        self._rows = np.hstack([rows, ones], dtype=np.float32 if noise < 1e6 else np.float64)
+        hessian = blas.get_blas_funcs("syrk", (self._rows,))(1.0, self._rows.T, lower=True).astype(np.float64)
+        hessian[np.diag_indices_from(hessian)] = hessian.diagonal() * (1 + 1e-4) + noise + 1e-7 * hessian.max()
+        lower = np.tril(lapack.dpotri(lapack.dpotrf(hessian, lower=True)[0], lower=True)[0])
+        inverse = (lower + np.tril(lower, -1).T).astype(self._rows.dtype)
+        self._precondition = lambda descent: descent @ inverse
+
+    def fit(self, labels: Labels, problems: Problems, tested: Rows, budget: Budget) -> tuple[Floats, Floats]:
+        """The weights (p, d + 1), and the values (len(tested), p) of a fit without the tested labels."""
+        rows = self._rows
+        weights = np.zeros((len(problems), rows.shape[1]), rows.dtype)
+        values = np.zeros((len(tested), len(problems)), np.float32)
+        cost = 4 * max(len(problems), 16) * (8 * rows.nnz if sp.issparse(rows) else rows.size)
+        steps = int(np.clip(_WORK / cost, 2, _STEPS))
+        size = max(1, _BLOCK_ENTRIES // max(rows.shape))
+        for start in range(0, len(problems), size):
+            block = slice(start, start + size)
+            signs = np.where(labels.members[:, problems.positives[block]].T, 1, -1).astype(rows.dtype, order="C")
+            partial = signs.copy()
+            partial[:, tested] = 0
+            first = self._solve(partial, weights[block], steps, budget)
+            values[:, block] = rows[tested] @ first.T
+            weights[block] = self._solve(signs, first, steps, budget)
+        return weights, values
+
+    def widen(self, weights: Floats) -> Matrix:
+        return weights.copy() if self._columns is None else widened(weights, self._columns, self._width)
+
+    def _solve(self, signs: Floats, start: Floats, steps: int, budget: Budget) -> Floats:
+        rows = self._rows
+        return fit_primal(
+            lambda weights: np.ascontiguousarray((rows @ weights.T).T),
+            lambda values: values @ rows,
+            self._precondition,
+            signs,
+            self._noise,
+            start,
+            steps,
+            budget,
+        )
+
+
+class Record:
+    """Which labels a published fit saw."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.count = len(arrays["rows"])
+        self._keys = np.zeros(arrays["rows"].max() + 2)
+        self._keys[arrays["rows"]] = arrays["keys"]
+        self._last: tuple[Labels, Rows] | None = None
+
+    def unseen(self, labels: Labels) -> Rows:
+        """Which labels are new or have changed since."""
+        if (last := self._last) is None or last[0] is not labels:
+            seen = self._keys.take(labels.rows, mode="clip") == label_keys(labels)
+            last = self._last = labels, np.flatnonzero(~seen)
+        return last[1]
+
+    def outdated(self, labels: Labels) -> int:
+        """How many of the labels that it saw have changed or gone."""
+        return self.count - len(labels) + len(self.unseen(labels))
+
+
+class Base:
+    """A published fit, with one function for each of the current classes. A class that it never saw scores −1."""
+
+    def __init__(self, arrays: Arrays, record: Record, labels: Labels, points_of: Callable[[Rows], Points]) -> None:
+        self._record, self._classes = record, labels.classes
+        names = np.array([digest(name) for name in labels.classes], np.int64)
+        # (fitted problems, classes)
+        mixing = (arrays["classes"][:, None] == names) - 1.0 * np.isin(names, arrays["mirrored"])
+        unknown = np.where(mixing.any(axis=0), 0.0, -1.0)
+        bias = arrays["bias"] @ mixing + unknown
+        if "landmarks" in arrays:
+            self.decision = Decision(bias, points_of(arrays["landmarks"]), arrays["coefficients"] @ mixing)
+        else:
+            self.decision = Decision(bias, weights=sp.csr_array(mixing.T) @ load_matrix(section("weights", arrays)))
+        self._anchor_rows, self._tested_rows = arrays["anchors"], arrays["tested"]
+        self._tested_values = arrays["tested_values"] @ mixing + unknown
+        self._located: tuple[Labels, Rows, Rows] | None = None
+        anchors, _ = self._locate(labels)
+        self.anchors: Rows = self._anchor_rows[anchors >= 0]
+        self.anchor_weight = record.count / max(len(self.anchors), 1)
+
+    def suits(self, labels: Labels) -> bool:
+        anchors, _ = self._locate(labels)
+        return labels.classes == self._classes and np.array_equal(self._anchor_rows[anchors >= 0], self.anchors)
+
+    def basis_of(self, labels: Labels) -> Rows:
+        """The anchors, then the labels that the fit did not see."""
+        anchors, _ = self._locate(labels)
+        return np.concatenate([anchors[anchors >= 0], self._record.unseen(labels)])
+
+    def held_out(self, labels: Labels) -> tuple[Rows, Floats]:
+        _, tested = self._locate(labels)
+        return tested[tested >= 0], self._tested_values[tested >= 0]
+
+    def _locate(self, labels: Labels) -> tuple[Rows, Rows]:
+        """Where the anchors and the tested labels are among `labels`; −1 for those that have changed or gone."""
+        if self._located is None or self._located[0] is not labels:
+            places = np.full(max(labels.rows.max(), self._anchor_rows.max(), self._tested_rows.max()) + 1, -1, np.int32)
+            places[labels.rows] = np.arange(len(labels))
+            places[labels.rows[self._record.unseen(labels)]] = -1
+            self._located = labels, places[self._anchor_rows].astype(np.intp), places[self._tested_rows].astype(np.intp)
+        return self._located[1:]

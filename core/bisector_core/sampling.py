@@ -1,0 +1,37 @@
+"""Randomness, all of which derives from the project's seed."""
+
+import zlib
+
+import numpy as np
+
+from bisector_core.data import Labels, Mask, Rows
+from bisector_core.settings import Settings
+
+
+def generator(settings: Settings, purpose: str, *state: int) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(purpose.encode()), *state, settings.seed])
+
+
+def sample(size: int, count: int, rng: np.random.Generator) -> Rows:
+    """At most `count` of `size` rows, sorted."""
+    return np.arange(size) if size <= count else np.sort(rng.choice(size, count, replace=False, shuffle=False))
+
+
+def draw(eligible: Mask, count: int, rng: np.random.Generator) -> Rows:
+    """At most `count` eligible rows, sorted. While most rows are eligible, this takes no pass over them."""
+    rows = rng.choice(len(eligible), min(len(eligible), 2 * count + 16), replace=False)
+    rows = rows[eligible[rows]]
+    if len(rows) < count:
+        rows = np.flatnonzero(eligible)
+        return rows[sample(len(rows), count, rng)]
+    return np.sort(rows[:count])
+
+
+def stratified(labels: Labels, count: int, rng: np.random.Generator) -> Rows:
+    """The sorted positions of at most `count` labels: one of each class while there is room, the rest at random."""
+    if len(labels) <= count:
+        return np.arange(len(labels))
+    order = rng.permutation(len(labels))
+    first = np.zeros(len(labels), bool)
+    first[labels.members[order].argmax(axis=0)] = True
+    return np.sort(np.concatenate([order[first], order[~first]])[:count])

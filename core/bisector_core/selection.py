@@ -1,0 +1,172 @@
+"""Gathers the candidates for a request and puts them before the strategy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bisector_core import scan, working_set
+from bisector_core.budget import Budget
+from bisector_core.data import Batch, Mask, Query, Rows
+from bisector_core.fitting import Fitting
+from bisector_core.models.candidates import Candidates
+from bisector_core.models.machine import EXACT_LABELS, Machine
+from bisector_core.published import SMALL_POOL, Result, Snapshot
+from bisector_core.sampling import draw, generator
+from bisector_core.strategies.registry import strategy_named
+from bisector_core.strategies.round import Round
+from bisector_core.strategies.spread import explore
+
+# A strategy that compares its picks with each other is asked for at most this many at a time, and told of at most
+# this many pending items.
+SLICE = 256
+# A batch too large for the working set is picked from this many times as many items.
+_CHOICE = 3
+# Scanning a whole pool under a kernel keeps a number for each item and label.
+_SCANNED_ITEMS = (1 << 25) // EXACT_LABELS
+
+
+def scope(snapshot: Snapshot) -> str:
+    """Where candidates come from: the whole "pool", a "draw", a "scan" or the "working set"."""
+    settings, size = snapshot.settings, len(snapshot.pool)
+    wanted: str = getattr(strategy_named(settings.strategy), "SCOPE", "working set")
+    if wanted == "draw" or (wanted == "scan" and settings.kernel == "linear"):
+        return wanted
+    return "pool" if size <= (_SCANNED_ITEMS if wanted == "scan" else SMALL_POOL) else "working set"
+
+
+class Selection:
+    """Keeps the candidates of one request for the next, while they still apply."""
+
+    def __init__(self) -> None:
+        self._source: tuple[Result | None, int] | None = None
+        self._candidates: Candidates | None = None
+        self._memory: tuple[Candidates, dict[str, Any]] | None = None
+        self._widened: tuple[Candidates, Candidates] | None = None
+
+    def suggest(self, fitting: Fitting, query: Query, budget: Budget) -> Batch:
+        snapshot, machine = fitting.snapshot, fitting.machine(budget)
+        settings, labels = snapshot.settings, snapshot.labels
+        strategy, source = strategy_named(settings.strategy), scope(snapshot)
+        choose: Callable[[Round], Batch] = strategy.choose
+        rng = generator(settings, "round", len(labels), len(query.pending))
+        available, pending = query.available, query.pending[-SLICE:]
+        sets: Iterator[Candidates]
+        size = SLICE
+        if not len(machine.problems) and not getattr(strategy, "STARTS_COLD", False):
+            choose, sets = explore, self._drawn(fitting, machine, query, rng)
+        elif source in ("draw", "scan"):
+            rows = (
+                draw(available, query.count, rng)
+                if source == "draw"
+                else scan.nearest(machine, snapshot.pool, fitting.encoded, available, query.count, budget)
+            )
+            sets, size = iter([Candidates(machine, rows, fitting.encoded.points)]), query.count
+        else:
+            sets = self._ranked(fitting, machine, source, query, rng, budget)
+
+        picks: list[Rows] = []
+        reasons: list[str] = []
+        notes: dict[str, None] = {}
+        for start in range(0, query.count, size):
+            if picks:
+                available = available.copy() if start == size else available
+                available[picks[-1]] = False
+                pending = np.concatenate([pending, picks[-1]])[-SLICE:]
+            candidates = next(sets)
+            if self._memory is None or self._memory[0] is not candidates:
+                self._memory = candidates, {}
+            unlabelled = np.ones(len(candidates), bool)
+            unlabelled[_positions(labels.rows, candidates.rows)] = False
+            batch = choose(
+                Round(
+                    settings=settings,
+                    labels=labels,
+                    machine=machine,
+                    candidates=candidates,
+                    count=min(size, query.count - start),
+                    available=available[candidates.rows],
+                    unlabelled=unlabelled,
+                    pending=_positions(pending, candidates.rows),
+                    pool_size=len(snapshot.pool),
+                    rng=rng,
+                    budget=budget,
+                    memory=self._memory[1],
+                )
+            )
+            picks.append(candidates.rows[batch.rows])
+            reasons += batch.reasons
+            notes |= dict.fromkeys(batch.notes)
+        return Batch(np.concatenate(picks) if picks else np.empty(0, np.intp), reasons, tuple(notes))
+
+    @property
+    def nbytes(self) -> int:
+        sets = self._candidates, self._widened and self._widened[1]
+        return sum(candidates.nbytes for candidates in sets if candidates is not None)
+
+    def _drawn(
+        self, fitting: Fitting, machine: Machine, query: Query, rng: np.random.Generator
+    ) -> Iterator[Candidates]:
+        rows = rng.permutation(draw(query.available, 64 + _CHOICE * query.count, rng))
+        return _dealt(fitting, machine, rows, query, np.ones(len(rows), bool))
+
+    def _ranked(
+        self, fitting: Fitting, machine: Machine, source: str, query: Query, rng: np.random.Generator, budget: Budget
+    ) -> Iterator[Candidates]:
+        kept = self._kept(fitting, machine, source)
+        if source == "pool":
+            while True:
+                yield kept
+        if query.count <= SLICE and np.count_nonzero(query.available[kept.rows]) >= max(_CHOICE * query.count, SLICE):
+            yield self._with_pending(fitting, kept, query.pending[-SLICE:])
+        sampled = draw(query.available, max(query.count, SLICE), rng)
+        best = working_set.shortlist(
+            fitting, query.available, SLICE + (_CHOICE - 1) * query.count, sampled, rng, budget
+        )
+        rows = np.concatenate([best, rng.permutation(np.setdiff1d(sampled, best))])
+        yield from _dealt(fitting, machine, rows, query, np.isin(rows, sampled))
+
+    def _kept(self, fitting: Fitting, machine: Machine, source: str) -> Candidates:
+        snapshot = fitting.snapshot
+        size = len(snapshot.pool)
+        if size <= SMALL_POOL:
+            self._candidates = self._widened = None
+            return fitting.reference(machine)
+        result = snapshot.working_set if source == "working set" else None
+        key = result, 0 if result else size
+        if self._candidates is None or self._candidates.machine is not machine or self._source != key:
+            rows = (
+                np.arange(size)
+                if source == "pool"
+                else result.arrays["rows"]
+                if result
+                else working_set.first_rows(fitting)
+            )
+            self._source, self._candidates, self._widened = key, fitting.candidates(machine, "working set", rows), None
+            if result:
+                self._candidates.sampled = result.arrays["sampled"]
+        return self._candidates
+
+    def _with_pending(self, fitting: Fitting, kept: Candidates, pending: Rows) -> Candidates:
+        """The working set with the pending items that it lacks, such as those picked from the one before it."""
+        if len(_positions(pending, kept.rows)) == len(pending):
+            return kept
+        rows = np.union1d(kept.rows, pending)
+        if self._widened is None or self._widened[0] is not kept or not np.array_equal(self._widened[1].rows, rows):
+            sampled = np.isin(rows, kept.rows[kept.sampled])
+            self._widened = kept, Candidates(kept.machine, rows, fitting.encoded.points, sampled)
+        return self._widened[1]
+
+
+def _dealt(fitting: Fitting, machine: Machine, rows: Rows, query: Query, sampled: Mask) -> Iterator[Candidates]:
+    """Deal available rows into a set of candidates for each slice of the batch, in proportion to the slices' sizes."""
+    hands = np.resize(np.argsort(np.arange(query.count) % SLICE, kind="stable") // SLICE, len(rows))
+    for hand in range(hands.max() + 1):
+        dealt = np.union1d(rows[hands == hand], query.pending[-SLICE:])
+        yield Candidates(machine, dealt, fitting.encoded.points, np.isin(dealt, rows[sampled]))
+
+
+def _positions(rows: Rows, among: Rows) -> Rows:
+    """Where those of `rows` that occur in the sorted `among` are."""
+    places = np.minimum(np.searchsorted(among, rows), len(among) - 1)
+    return places[among[places] == rows]

@@ -1,0 +1,123 @@
+"""The few thousand items of a large pool that rounds look at, and the search of the whole pool that finds them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import solve
+
+from bisector_core.budget import Budget
+from bisector_core.data import Arrays, Floats, Mask, Matrix, Rows
+from bisector_core.features.encoded import BLOCK
+from bisector_core.features.points import combine, inner
+from bisector_core.fitting import Fitting
+from bisector_core.models.machine import Machine
+from bisector_core.sampling import draw, generator, sample, stratified
+from bisector_core.strategies.registry import strategy_named
+from bisector_core.strategies.simple_margin import gaps, smallest
+
+DOUBTFUL, SAMPLED = 1024, 1024
+# Up to this many items and numbers, the model itself scores them all. Past that, a linear stand-in sifts them first.
+_SCORED_ITEMS, _SCORED_ENTRIES = 32_768, 1 << 24
+_STAND_IN_ITEMS, _STAND_IN_NOISE = 384, 0.1
+# The most numbers that one block of the sift, and the whole of it, may produce.
+_BLOCK_VALUES, _SIFT_VALUES = 1 << 22, 1 << 26
+
+
+def first_rows(fitting: Fitting) -> Rows:
+    """The working set until a model can tell items apart."""
+    return sample(len(fitting.snapshot.pool), DOUBTFUL + SAMPLED, generator(fitting.snapshot.settings, "working set"))
+
+
+def renew(fitting: Fitting, budget: Budget) -> Arrays:
+    """The items of highest priority among all the unlabelled ones, and a fresh uniform sample."""
+    snapshot = fitting.snapshot
+    rng = generator(snapshot.settings, "working set", len(snapshot.labels))
+    unlabelled = np.ones(len(snapshot.pool), bool)
+    unlabelled[snapshot.labels.rows] = False
+    sampled = sample(len(snapshot.pool), SAMPLED, rng)
+    known = sampled if snapshot.working_set is None else np.union1d(sampled, snapshot.working_set.arrays["rows"])
+    rows = np.union1d(sampled, shortlist(fitting, unlabelled, DOUBTFUL, known, rng, budget))
+    fitting.encoded.keep("next working set", rows, budget)
+    return {"rows": rows, "sampled": np.isin(rows, sampled)}
+
+
+def shortlist(
+    fitting: Fitting, eligible: Mask, count: int, known: Rows, rng: np.random.Generator, budget: Budget
+) -> Rows:
+    """At most `count` eligible rows, highest priority first. The sorted rows `known` are scored whatever the sift says."""
+    machine, inputs = fitting.machine(budget), fitting.snapshot.pool.inputs
+    if not len(machine.problems):
+        return rng.permutation(draw(eligible, count, rng))
+    rank = _ranking(fitting, machine)
+    entries = inputs.vectors.size if isinstance(inputs.vectors, np.ndarray) else 0
+    if len(inputs) <= _SCORED_ITEMS and entries <= _SCORED_ENTRIES:
+        rows = np.arange(len(inputs))
+    else:
+        fitting.encoded.keep("known", known, budget)
+        rows = np.union1d(
+            known, _sift(fitting, machine, rank, eligible, max(count, DOUBTFUL) * 3 // 2, known, rng, budget)
+        )
+    points = fitting.encoded.keep("scored", rows, budget)
+    ranks = np.empty(len(rows))
+    for start in range(0, len(rows), BLOCK):
+        budget.check()
+        ranks[start : start + BLOCK] = rank(machine.rough_values(points.take(slice(start, start + BLOCK))))
+    places = np.flatnonzero(eligible[rows])
+    return rows[places[smallest(ranks[places], min(count, len(places)))]] if len(places) else places
+
+
+def _ranking(fitting: Fitting, machine: Machine) -> Callable[[Floats], Floats]:
+    """From decision values to ranks: the lowest come first."""
+    settings, labels = fitting.snapshot.settings, fitting.snapshot.labels
+    priority = getattr(strategy_named(settings.strategy), "priority", None)
+    if priority is None:
+        return lambda values: gaps(values, settings.multi_label)
+    return lambda values: -priority(machine.problems.scores(values), labels, settings)
+
+
+def _sift(
+    fitting: Fitting,
+    machine: Machine,
+    rank: Callable[[Floats], Floats],
+    eligible: Mask,
+    count: int,
+    known: Rows,
+    rng: np.random.Generator,
+    budget: Budget,
+) -> Rows:
+    """The eligible rows that rank best under a linear imitation of the model."""
+    pool, labels, encoded = fitting.snapshot.pool, fitting.snapshot.labels, fitting.encoded
+    taught = np.union1d(
+        labels.rows[stratified(labels, _STAND_IN_ITEMS, rng)], known[sample(len(known), _STAND_IN_ITEMS, rng)]
+    )
+    weights, bias = _ridge(
+        machine.space.screen(pool.inputs.take(taught)), machine.rough_values(encoded.points(taught, budget))
+    )
+    # Blocks that are passed over, where there are very many classes, get their turn in a later renewal.
+    share, size = _SIFT_VALUES / (len(pool) * len(bias)), max(1, _BLOCK_VALUES // len(bias))
+    ranks = np.full(len(pool), np.finfo(np.float32).max, np.float32)
+    for first, rows in encoded.screens(pool, budget):
+        for start in range(0, rows.shape[0], size):
+            budget.check()
+            if rng.random() < share:
+                block = rows if size >= rows.shape[0] else rows[start : start + size]
+                ranks[first + start :][: block.shape[0]] = rank(inner(block, weights) + bias)
+    places = np.flatnonzero(eligible)
+    return places[smallest(ranks[places], min(count, len(places)))] if len(places) else places
+
+
+def _ridge(rows: Matrix, targets: Floats) -> tuple[Matrix, Floats]:
+    """Weights (p, width) and biases of a ridge regression, with dense columns standardised."""
+    rows, centre, scales = rows.astype(np.float64), None, None
+    if isinstance(rows, np.ndarray):
+        centre, scales = rows.mean(axis=0), rows.std(axis=0)
+        scales[scales < 1e-20] = np.inf
+        rows = (rows - centre) / scales
+    gram = inner(rows, rows)
+    size = gram.diagonal().mean() or 1.0
+    coefficients = solve(gram / size + 1 + _STAND_IN_NOISE * np.eye(len(gram)), targets, assume_a="pos")
+    weights, bias = combine(coefficients / size, rows), coefficients.sum(axis=0)
+    if centre is not None:
+        weights = weights / scales
+        bias -= weights @ centre
+    return weights.astype(np.float32), bias.astype(np.float32)
