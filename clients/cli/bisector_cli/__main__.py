@@ -1,0 +1,3 @@
+from bisector_cli.main import main
+
+main()

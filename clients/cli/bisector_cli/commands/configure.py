@@ -1,0 +1,65 @@
+"""`bisector configure`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+from bisector_cli import terminal
+from bisector_cli.connection import Connection, ProjectName
+from bisector_cli.errors import CommandError
+from bisector_cli.settings_options import ModelOptions, ProjectOptions, flattened, option_name
+
+
+def configure(
+    project: ProjectName,
+    options: ProjectOptions,
+    model: ModelOptions,
+    connection: Connection,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename a class; if NEW exists, merge the two. Repeat.")
+    ] = None,
+    add_class: Annotated[list[str] | None, Option(metavar="NAME", help="Declare one more class. Repeat.")] = None,
+    reset: Annotated[
+        list[str] | None, Option(metavar="OPTION", help="Put a setting, such as kernel, back to its default. Repeat.")
+    ] = None,
+) -> None:
+    """Show or change a project's settings, and rename or merge its classes."""
+    with connection.client() as client:
+        handle = client.project(project)
+        info = handle.info()
+        changes = options.given() | model.given()
+        for option in reset or ():
+            _reset(changes, asdict(info.settings), option)
+        renames = dict(_split(pair, info.classes) for pair in rename or ())
+        if add_class:
+            if not info.settings.classes:
+                raise CommandError("the classes are open, so any may be used; to close them, list each with --class")
+            classes = changes.get("classes") or [renames.get(name, name) for name in info.classes]
+            changes["classes"] = list(dict.fromkeys([*classes, *add_class]))
+        if changes or renames:
+            info = handle.update(rename=renames, **changes)
+    settings = flattened(asdict(info.settings))
+    settings["classes"] = f"{'declared' if info.settings.classes else 'open'}: {', '.join(info.classes) or 'none yet'}"
+    rows = [(name, value) for name, value in settings.items() if value not in (None, "")]
+    terminal.table(["setting", "value"], rows, limit=2_000)
+
+
+def _reset(changes: dict[str, Any], settings: dict[str, Any], option: str) -> None:
+    names = {option_name(name)[2:]: name for name in flattened(settings)} | {"classes": "classes", "model": "model"}
+    name = names.get(option.lstrip("-").replace("_", "-"))
+    if name is None:
+        raise CommandError(f"--reset takes one of {', '.join(names)}")
+    group = next((group for group in ("model", "search") if name in settings[group]), None)
+    if group is None:
+        changes[name] = None
+    else:
+        changes[group] = {**(changes.get(group) or {}), name: None}
+
+
+def _split(pair: str, classes: list[str]) -> tuple[str, str]:
+    """A class's name may hold an equals sign itself."""
+    for old in sorted(classes, key=len, reverse=True):
+        if pair.startswith(old + "="):
+            return old, pair[len(old) + 1 :]
+    raise CommandError(f"--rename takes OLD=NEW, with OLD one of the classes: {', '.join(classes[:50]) or 'none yet'}")

@@ -1,0 +1,1 @@
+"""Reading and writing the files that labelling teams keep their items in."""

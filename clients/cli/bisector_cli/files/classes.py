@@ -1,0 +1,193 @@
+"""Label cells, as classes."""
+
+import ast
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bisector_cli.errors import CommandError
+from bisector_cli.files import bounds
+from bisector_cli.files.layout import Layout
+from bisector_cli.files.table import Table, shown, spell
+from bisector_service import limits
+
+Classes = tuple[str, ...]
+
+_MISSING = {"nan", "NaN", "#N/A", "<NA>", "\\N", "[]"}
+_MAYBE_MISSING = {"na", "n/a", "null", "?", "-"}
+_SEPARATORS = ";|#,"
+_YES_NO = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False, "": False}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What is known of the classes before the file is read. `multi_label` is None if the file is to decide."""
+
+    classes: Sequence[str] = ()
+    multi_label: bool | None = None
+
+
+def spelling_key(name: str) -> str:
+    """Give one key to `Positive`, `positive.` and `POSITIVE`, and one to `1`, `+1` and `1.0`."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    number = re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?", plain)
+    return number[1] if number else plain.removesuffix(".") or plain
+
+
+def read_classes(
+    table: Table, columns: list[int], layout: Layout, known: Vocabulary, exported: bool
+) -> tuple[list[Classes | None], bool]:
+    """Return each row's classes, or None where it is unlabelled, and whether the labels are sets."""
+    if len(columns) > 1:
+        return _from_yes_no(table, columns), True
+    cells: list[str] = table.strings(columns[0]).to_pylist()
+    counts = Counter(cells)
+    reader = _CellReader(table, columns[0], cells, layout, known, exported)
+    parsed = reader.parse(counts)
+    usage: Counter[str] = Counter()
+    for cell, classes in parsed.items():
+        usage.update(dict.fromkeys(classes or (), counts[cell]))
+    reader.check_count(usage)
+    spellings = reader.unify(usage)
+    final = {
+        cell: None if classes is None else tuple(dict.fromkeys(spellings[name] for name in classes))
+        for cell, classes in parsed.items()
+    }
+    sets = [cell for cell, classes in final.items() if classes is not None and len(classes) != 1]
+    if sets and known.multi_label is False:
+        raise CommandError(f"{reader.place(sets[0])} is not one class, and the project is not multi-label")
+    return [final[cell] for cell in cells], bool(sets) or reader.exported_sets
+
+
+def _from_yes_no(table: Table, columns: list[int]) -> list[Classes | None]:
+    marks = []
+    for column in columns:
+        cells = table.strings(column).to_pylist()
+        keys = {cell: spelling_key(cell) for cell in set(cells)}
+        if odd := [row for row, cell in enumerate(cells) if keys[cell] not in _YES_NO]:
+            raise CommandError(
+                f"{table.place(odd[0], column)} holds {shown(cells[odd[0]])}; "
+                "with several label columns, each is a class and holds 1 or 0"
+            )
+        marks.append([keys[cell] for cell in cells])
+    names = [table.names[column] for column in columns]
+    return [
+        tuple(name for name, mark in zip(names, row, strict=True) if _YES_NO[mark]) if any(row) else None
+        for row in zip(*marks, strict=True)
+    ]
+
+
+def _as_list(cell: str) -> list[object] | None:
+    """Read a list as JSON or Python writes it, or as Label Studio's {"choices": [...]}."""
+    if cell[:1] + cell[-1:] in ("[]", "{}") and len(cell) < 100_000:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = parse(cell)
+                value = value.get("choices", [value]) if isinstance(value, dict) else value
+                return list(value) if isinstance(value, list | set) else [value]
+    return None
+
+
+@dataclass
+class _CellReader:
+    table: Table
+    column: int
+    cells: list[str]
+    layout: Layout
+    known: Vocabulary
+    # Bisector's own exports spell each class exactly, so nothing in them is tidied.
+    exported: bool
+
+    @property
+    def exported_sets(self) -> bool:
+        return self.exported and self.table.names[self.column] == "labels"
+
+    def place(self, cell: str) -> str:
+        return f"{self.table.place(self.cells.index(cell), self.column)}: {shown(cell)}"
+
+    def parse(self, cells: Iterable[str]) -> dict[str, Classes | None]:
+        parsed: dict[str, Classes | None] = {}
+        plain = []
+        classes = set(self.known.classes)
+        for cell in cells:
+            text = cell.strip()
+            if not text or text in (self.layout.unlabelled or ()):
+                parsed[cell] = None
+            elif not self.exported_sets and (self.exported or cell in classes):
+                parsed[cell] = (cell,)
+            elif self.is_missing(cell):
+                parsed[cell] = None
+            elif (values := _as_list(text)) is not None:
+                if not all(isinstance(value, str | int | float) for value in values):
+                    raise CommandError(f"{self.place(cell)} is not a class or a list of classes; try --no-labels")
+                parsed[cell] = tuple(name for name in map(spell, values) if name.strip())
+            else:
+                plain.append(cell)
+        separator = self.find_separator(plain)
+        for cell in plain:
+            parsed[cell] = tuple(
+                part.strip() for part in (cell.split(separator) if separator else [cell]) if part.strip()
+            )
+        return parsed
+
+    def is_missing(self, cell: str) -> bool:
+        if self.exported or self.layout.unlabelled is not None:
+            return False
+        if cell.strip().casefold() in _MAYBE_MISSING:
+            raise CommandError(
+                f"{self.place(cell)} may be a class or mean none; "
+                f"pass --unlabelled {shown(cell.strip())}, or --unlabelled '' if it is a class"
+            )
+        return cell.strip() in _MISSING
+
+    def find_separator(self, cells: list[str]) -> str | None:
+        if self.layout.label_separator is not None:
+            return self.layout.label_separator
+        inner = {mark: re.compile(rf"\w\s*{re.escape(mark)}\s*\w") for mark in _SEPARATORS}
+        used = [mark for mark in _SEPARATORS if any(map(inner[mark].search, cells))]
+        if self.known.multi_label or self.exported_sets:
+            if len(used) > 1:
+                raise CommandError(f"its labels hold both {used[0]!r} and {used[1]!r}; choose with --label-separator")
+            return used[0] if used else None
+        alone = {spelling_key(cell) for cell in (*cells, *self.known.classes)}
+        for mark in used:
+            for cell in filter(inner[mark].search, cells):
+                if any(spelling_key(part) in alone for part in cell.split(mark)) and not re.fullmatch(r"\d+,\d+", cell):
+                    raise CommandError(
+                        f"{self.place(cell)} may be several classes or one; "
+                        "pass --multi-label, or --label-separator '' if it is one"
+                    )
+        return None
+
+    def check_count(self, usage: Counter[str]) -> None:
+        name = self.table.name(self.column)
+        fractions = sum(bool(re.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?", each[:40])) for each in usage)
+        if len(usage) > limits.CLASSES or (fractions > 20 and not self.exported):
+            raise CommandError(
+                f"column {name} has {len(usage):,} different values, which are not classes "
+                f"(a project has at most {limits.CLASSES:,}); pass another --label-column, or --no-labels"
+            )
+        for each in usage:
+            bounds.check(len(each.encode()), limits.NAME_BYTES, f"bytes in the class {shown(each)} of column {name}")
+
+    def unify(self, usage: Counter[str]) -> dict[str, str]:
+        """Map each spelling to its class: the project's spelling, or else the file's commonest."""
+        if self.exported and not self.known.classes:
+            return {name: name for name in usage}
+        chosen = {spelling_key(name): name for name in reversed(self.known.classes)}
+        known, spellings = set(self.known.classes), {}
+        for name, _ in usage.most_common():
+            tidy = unicodedata.normalize("NFC", re.sub(r"^(-?\d+)[.,]0$", r"\1", name.strip()))
+            usual = spellings[name] = name if name in known else chosen.setdefault(spelling_key(name), tidy)
+            if usual not in (name, tidy):
+                if len(usual) <= 2 and usual.isalpha():
+                    raise CommandError(
+                        f"the labels {shown(usual)} and {shown(name)} may be one class or two; "
+                        "spell them alike, or declare the classes with --class"
+                    )
+                self.table.notes.append(f"Read the label {shown(name)} as {shown(usual)}.")
+        return spellings

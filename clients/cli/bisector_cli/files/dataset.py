@@ -1,0 +1,157 @@
+"""A file, read as items and the answers that people gave on them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from bisector_cli.errors import CommandError
+from bisector_cli.files import arrays, bounds, formulas, names
+from bisector_cli.files.classes import Classes, Vocabulary, read_classes
+from bisector_cli.files.formats import read_table
+from bisector_cli.files.ids import row_ids
+from bisector_cli.files.layout import Layout
+from bisector_cli.files.numbers import to_matrix
+from bisector_cli.files.roles import Roles, find_roles
+from bisector_cli.files.table import Matrix, Table, filled, is_text, listed, shown
+from bisector_cli.terminal import counted
+from bisector_service import limits
+
+
+class FileAnswer(NamedTuple):
+    """A label or, without `classes`, a skip. `annotator` is empty if the file names nobody."""
+
+    id: str
+    classes: Classes | None
+    annotator: str
+    review: bool
+
+
+@dataclass
+class Dataset:
+    """Distinct items in the file's order. Several rows may be one item, each with another annotator's answer."""
+
+    ids: list[str]
+    texts: list[str] | None
+    vectors: Matrix | None
+    answers: list[FileAnswer]
+    multi_label: bool
+    table: Table
+    roles: Roles
+    row_ids: list[str]
+
+    def describe(self) -> str:
+        """Say which columns were taken for what."""
+        table, roles = self.table, self.roles
+        parts = {"text": roles.texts, "numbers": roles.features, "labels": roles.labels}
+        said = [f"{role} from {_span(table, columns)}" for role, columns in parts.items() if columns]
+        if self.vectors is not None and not roles.features:
+            said.insert(0, f"vectors of {self.vectors.shape[1]:,} numbers")
+        said += [] if roles.labels else ["no labels"]
+        said.append("ids made from the content" if roles.id is None else f"ids from {table.name(roles.id)}")
+        return f"Read {counted(len(table), table.unit)}: {', '.join(said)}."
+
+
+def _span(table: Table, columns: list[int]) -> str:
+    if len(columns) > 4:
+        return f"{len(columns):,} columns ({table.name(columns[0])} to {table.name(columns[-1])})"
+    return " + ".join(map(table.name, columns))
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Put the file's name before the errors about its content."""
+    try:
+        yield
+    except CommandError as error:
+        raise CommandError(f"{path}: {error}") from error
+
+
+def read_dataset(path: Path, layout: Layout, known: Vocabulary | None = None) -> Dataset:
+    with blamed_on(path):
+        return _interpret(read_table(path, layout), layout, known or Vocabulary())
+
+
+def _interpret(table: Table, layout: Layout, known: Vocabulary) -> Dataset:
+    if not len(table):
+        raise CommandError("it has no items" + (f", only the names {listed(table.names)}" if table.names else ""))
+    exported = names.STATUS in table.names
+    if table.guarded and (exported or {"predicted", "confidence"} <= set(table.names)):
+        table.columns = [formulas.unguard(column) if is_text(column) else column for column in table.columns]
+    roles = find_roles(table, layout)
+    texts, vectors = _texts(table, roles.texts, exported), _vectors(table, roles, layout)
+    ids = row_ids(table, roles.id, texts, vectors, layout, exported)
+    answers, multi_label = _answers(table, roles, ids, layout, known, exported) if roles.labels else ([], False)
+    first = dict(zip(reversed(ids), range(len(ids) - 1, -1, -1), strict=True)) if roles.id is not None else {}
+    if not 0 < len(first) < len(ids):
+        return Dataset(ids, texts, vectors, answers, multi_label, table, roles, ids)
+    rows = sorted(first.values())
+    texts = texts and [texts[row] for row in rows]
+    vectors = None if vectors is None else vectors[rows]
+    return Dataset([ids[row] for row in rows], texts, vectors, answers, multi_label, table, roles, ids)
+
+
+def _texts(table: Table, columns: list[int], exported: bool) -> list[str] | None:
+    if not columns:
+        return None
+    parts = [table.strings(column) for column in columns]
+    empty = len(table) - int(np.any([filled(part) for part in parts], axis=0).sum())
+    if empty == len(table) and not exported:
+        raise CommandError(f"column {table.name(columns[0])} is empty; pass another --text-column")
+    if empty:
+        table.notes.append(f"The text is empty in {counted(empty, table.unit)}.")
+    sizes = sum(np.asarray(pc.binary_length(part)) + 2 for part in parts) - 2
+    longest = int(np.argmax(sizes))
+    bounds.check(int(np.max(sizes)), limits.TEXT_BYTES, f"bytes of text in {table.place(longest)}")
+    if len(parts) == 1:
+        return list(parts[0].to_pylist())
+    return ["\n\n".join(filter(None, row)) for row in zip(*(part.to_pylist() for part in parts), strict=True)]
+
+
+def _vectors(table: Table, roles: Roles, layout: Layout) -> Matrix | None:
+    vectors = table.vectors
+    if roles.sparse is not None:
+        vectors = arrays.parse_sparse_cells(table.strings(roles.sparse).to_pylist())
+    elif roles.features:
+        vectors = to_matrix(table, roles.features, layout.decimal)
+        bounds.check(vectors.shape[1], limits.DENSE_WIDTH, "dense dimensions")
+    if vectors is None:
+        return None
+    if not vectors.shape[1]:
+        raise CommandError("its vectors have no numbers")
+    dense = isinstance(vectors, np.ndarray)
+    values = vectors.ravel() if dense else vectors.data
+    if values.size and not -limits.MAGNITUDE <= values.min() <= values.max() <= limits.MAGNITUDE:
+        at = int(np.argmin(np.abs(values) <= limits.MAGNITUDE))
+        row = at // vectors.shape[1] if dense else int(np.searchsorted(vectors.indptr, at, side="right")) - 1
+        raise CommandError(f"{table.place(row)} holds {values[at]}; numbers must lie within ±{limits.MAGNITUDE:g}")
+    return vectors
+
+
+def _answers(
+    table: Table, roles: Roles, ids: list[str], layout: Layout, known: Vocabulary, exported: bool
+) -> tuple[list[FileAnswer], bool]:
+    labels, multi_label = read_classes(table, roles.labels, layout, known, exported)
+    multi_label = multi_label or bool(known.multi_label)
+    blank = [""] * len(table)
+    annotators = blank if roles.annotator is None else table.strings(roles.annotator).to_pylist()
+    statuses = blank if roles.status is None else table.strings(roles.status).to_pylist()
+    answers: dict[tuple[str, str, bool], FileAnswer] = {}
+    for row, (item, classes, annotator, status) in enumerate(zip(ids, labels, annotators, statuses, strict=True)):
+        if classes is None and status != "skipped":
+            continue
+        answer = FileAnswer(item, classes, annotator if exported else annotator.strip(), status == "reviewed")
+        slot = (item, answer.annotator, answer.review)
+        earlier = answers.setdefault(slot, answer)
+        if earlier.classes != classes:
+            if not multi_label or classes is None or earlier.classes is None:
+                raise CommandError(
+                    f"{table.place(row)} gives item {shown(item)} another label than an earlier {table.unit}; "
+                    "keep one, add a column 'annotator', or pass --multi-label"
+                )
+            answers[slot] = answer._replace(classes=tuple(dict.fromkeys(earlier.classes + classes)))
+    return list(answers.values()), multi_label

@@ -1,0 +1,157 @@
+"""CSV and its kin, and files of one text a line."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bisector_cli.errors import CommandError
+from bisector_cli.files import bounds, header
+from bisector_cli.files.layout import Layout
+from bisector_cli.files.numbers import NUMERAL
+from bisector_cli.files.table import Column, Table, shown, text_column
+from bisector_service import limits
+
+# Likelier first: where a file has as many semicolons as commas in every row, the commas are decimal marks.
+_DELIMITERS = "\t;|,"
+# Stands in for the delimiter of a file with one column.
+_NO_DELIMITER = "\x1f"
+_HEAD_BYTES = 1 << 20
+
+
+def read_lines(data: bytes, layout: Layout) -> Table:
+    """Read one text a line."""
+    lines = re.split(r"\r\n?|\n", data.decode())
+    bounds.check(len(lines), limits.ITEMS, "lines")
+    table = header.from_columns([text_column(["text", *lines])], -1, True)
+    table.unit, table.notes = "line", []
+    return table
+
+
+def read_csv(data: bytes, layout: Layout) -> Table:
+    """Read UTF-8 `data`: through Arrow if it is regular, else row by row."""
+    csv.field_size_limit(2**31 - 1)
+    delimiter = _find_delimiter(data, layout)
+    if stated := re.match(rb'"?sep=.[^\r\n]*', data):
+        data = data[stated.end() :]
+    head = _head(data, delimiter, layout)
+    start, has_header = header.find_start(head, layout)
+    # Spaces after the header's delimiters show that they are padding in the rows too.
+    padded = delimiter == " " or any(cell.startswith(" ") for cell in _head(data, delimiter, layout, False)[start][1:])
+    columns = None if padded or start else _regular_columns(data, delimiter, len(head[0]), layout)
+    if columns is not None:
+        bounds.check_shape(len(columns[0]) - has_header, len(columns), len(data))
+        table = header.from_columns(columns, start, has_header)
+    else:
+        rows = _rows(data, delimiter, padded, start, layout)
+        _check_widths(rows, start, has_header, delimiter)
+        table = header.from_rows(rows, start, has_header, len(data))
+    table.guarded = True
+    return table
+
+
+def is_table(data: bytes, layout: Layout) -> bool:
+    """Tell a table from running text, whose commas part no cells."""
+    delimiter = _find_delimiter(data, layout)
+    head = _head(data, delimiter, layout)
+    numeric = all(NUMERAL.fullmatch(cell) for row in head[1:] for cell in row[:-1])
+    named = header.find_named_header(head, layout) is not None
+    return named or layout.delimiter is not None or delimiter == "\t" or (delimiter != _NO_DELIMITER and numeric)
+
+
+def _reader(text: str, delimiter: str, padded: bool, layout: Layout, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    quoting = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, quoting=quoting, strict=strict)
+
+
+def _head(data: bytes, delimiter: str, layout: Layout, padded: bool = True) -> list[list[str]]:
+    text = data[:_HEAD_BYTES].decode(errors="ignore")
+    rows = list(islice(_reader(text, delimiter, padded, layout), header.HEAD_ROWS))
+    bounds.check(max(map(len, rows), default=0), bounds.COLUMNS if delimiter != " " else len(text), "columns")
+    return rows
+
+
+def _find_delimiter(data: bytes, layout: Layout) -> str:
+    if layout.delimiter is not None:
+        delimiter = {"tab": "\t", "\\t": "\t"}.get(layout.delimiter, layout.delimiter)
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+            raise CommandError(f"--delimiter takes one character or 'tab', not {shown(delimiter)}")
+        return delimiter
+    if stated := re.match(rb'"?sep=([\t;|,])', data):
+        return stated[1].decode()
+    present = [delimiter for delimiter in _DELIMITERS if delimiter.encode() in data[:_HEAD_BYTES]]
+    scores = {delimiter: _score(_head(data, delimiter, layout), layout) for delimiter in present}
+    best = max(scores, key=scores.__getitem__, default=None)
+    if best is not None and scores[best][1] > 0.5:
+        return best
+    spaced = [row for row in _head(data[:100_000], " ", layout)[1:] if row]
+    if len(spaced) > 1 and all(len(row) > 1 and all(map(NUMERAL.fullmatch, row[:-1])) for row in spaced[:-1]):
+        return " "
+    return _NO_DELIMITER
+
+
+def _score(head: list[list[str]], layout: Layout) -> tuple[int, float]:
+    """Rate a delimiter by the column names that it brings out, then by how evenly it cuts the rows."""
+    named = header.find_named_header(head, layout)
+    widths = Counter(len(row) for row in head[named or 0 :] if any(cell.strip() for cell in row))
+    if not widths:
+        return 0, 0.0
+    width, count = widths.most_common(1)[0]
+    if named is not None:
+        return header.known_names(head[named], layout), (1 + count / widths.total()) * (len(head[named]) > 1)
+    return 0, (width > 1) * count / widths.total()
+
+
+def _regular_columns(data: bytes, delimiter: str, width: int, layout: Layout) -> list[Column] | None:
+    """Parse a file whose rows have one width and whose quotes all pair up; Arrow would misread others silently."""
+    quoted = b'"' in data and not layout.no_quotes
+    if quoted:
+        mark = f"\\x{ord(delimiter):02x}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"\\r\\n{mark}]*)'
+        whole = pa.array([data], pa.large_binary())
+        if not pc.match_substring_regex(whole, f"^(?:{cell}[\\r\\n{mark}])*{cell}$")[0].as_py():
+            return None
+    names = [str(index) for index in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=16 * limits.MIB),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, quote_char=quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return list(table.columns)
+
+
+def _rows(data: bytes, delimiter: str, padded: bool, start: int, layout: Layout) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        for row in islice(_reader(data.decode(), delimiter, padded, layout, True), start + limits.ITEMS + 2):
+            rows.append(row)
+    except csv.Error:
+        raise CommandError(
+            f"row {len(rows) + 1} has a quotation mark that is not closed at the end of its cell; "
+            "mend it, or pass --no-quotes if the file doesn't put cells in quotes"
+        ) from None
+    return rows
+
+
+def _check_widths(rows: list[list[str]], start: int, has_header: bool, delimiter: str) -> None:
+    """Refuse a row with cells past the last column: its text holds a delimiter, and the cells have shifted."""
+    width = len(rows[start])
+    for number, row in enumerate(rows[start:], start + 1):
+        if len(row) > width and any(cell.strip() for cell in row[width:]):
+            raise CommandError(
+                f"row {number} has {len(row)} cells, but row {start + 1} has {width}; put a cell that holds "
+                f"{delimiter!r} in quotes, or pass --delimiter or --header-row"
+            )

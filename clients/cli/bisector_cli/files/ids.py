@@ -1,0 +1,81 @@
+"""Giving each row an id."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from bisector_cli.errors import CommandError
+from bisector_cli.files.layout import Layout
+from bisector_cli.files.table import Matrix, Table, shown
+from bisector_service import limits
+
+_FLOAT_ID = re.compile(r"\d+\.0|")
+
+
+def row_ids(
+    table: Table, column: int | None, texts: list[str] | None, vectors: Matrix | None, layout: Layout, exported: bool
+) -> list[str]:
+    """Return each row's id. Rows share one only if the file gives them the same id and the same content.
+
+    A row without an id gets a digest of its content, so that it keeps its id in any file and at any position.
+    """
+    digest = _digester(texts, vectors)
+    ids: list[str] = [""] * len(table) if column is None else table.strings(column).to_pylist()
+    if column is not None and not exported:
+        ids = [cell.strip() for cell in ids]
+        # pandas writes whole numbers so when one of them is missing.
+        if all(map(_FLOAT_ID.fullmatch, ids)):
+            ids = [cell[:-2] for cell in ids]
+    if column is not None and len(set(ids)) < len(ids):
+        _part_clashes(table, column, ids, digest, strict=exported or layout.id_column is not None)
+    if "" in ids:
+        seen: Counter[str] = Counter()
+        for row in [row for row, cell in enumerate(ids) if not cell]:
+            # The letter keeps a spreadsheet from reading the digest as a number.
+            made = "x" + digest(row)
+            count = seen[made] = seen.get(made, 0) + 1
+            ids[row] = made if count == 1 else f"{made}~{count}"
+    if layout.id_prefix:
+        ids = [layout.id_prefix + cell for cell in ids]
+    if 4 * max(map(len, ids)) > limits.NAME_BYTES:
+        for row, cell in enumerate(ids):
+            if len(cell.encode()) > limits.NAME_BYTES:
+                raise CommandError(f"the id of {table.place(row)} is past the limit of {limits.NAME_BYTES} bytes")
+    return ids
+
+
+def _digester(texts: list[str] | None, vectors: Matrix | None) -> Callable[[int], str]:
+    if texts is not None:
+        return lambda row: xxh3_64_hexdigest(texts[row].encode())
+    if isinstance(vectors, np.ndarray):
+        return lambda row: xxh3_64_hexdigest(vectors[row])
+    assert vectors is not None
+    offsets, indices = vectors.indptr, vectors.indices.astype(np.int32, copy=False)
+
+    def sparse(row: int) -> str:
+        span = slice(offsets[row], offsets[row + 1])
+        return xxh3_64_hexdigest(indices[span].tobytes() + vectors.data[span].tobytes())
+
+    return sparse
+
+
+def _part_clashes(table: Table, column: int, ids: list[str], digest: Callable[[int], str], strict: bool) -> None:
+    """Tell apart, in place, the rows that have one id and different content."""
+    first: dict[str, int] = {}
+    clashes = []
+    for row, cell in enumerate(ids):
+        if cell and first.setdefault(cell, row) != row and digest(row) != digest(first[cell]):
+            clashes.append(row)
+    if clashes:
+        cell = ids[clashes[0]]
+        cause = f"{table.place(first[cell])} and {table.place(clashes[0])} have the id {shown(cell)} but other content"
+        if strict:
+            raise CommandError(f"{cause}; mend the ids, or pass --ignore-column {table.name(column)}")
+        for row in clashes:
+            ids[row] += "~" + digest(row)[:8]
+        table.notes.append(
+            f"{cause.capitalize()[0]}{cause[1:]}; each such later row got an id like {shown(ids[clashes[0]])}."
+        )

@@ -1,0 +1,36 @@
+"""What people call their columns."""
+
+import re
+import unicodedata
+
+# In each tuple, an earlier group wins over a later one; two columns from one group are ambiguous.
+ID = ({"id", "ids"}, {"item_id", "record_id", "doc_id", "document_id", "text_id", "uid", "uuid"})
+LABEL = (
+    {"label", "labels"},
+    {"label_included", "final_included"},
+    {"class", "classes", "category", "categories", "target", "sentiment", "intent", "included", "choice"},
+    {"topic", "topics", "tag", "tags", "y"},
+)
+TEXT = (
+    {"text", "texts"},
+    {"abstract", "body", "content", "sentence", "message", "review", "tweet", "utterance", "document"}
+    | {"comment_text", "review_text", "full_text"},
+    {"question", "comment", "description"},
+)
+TITLE = ({"title", "primary_title", "headline", "subject"},)
+VECTOR = ({"vector", "vectors", "embedding", "embeddings", "features"},)
+ANNOTATOR = ({"annotator"},)
+
+# The column by which Bisector's own exports are known, and their column of sparse vectors.
+STATUS = "label_status"
+SPARSE = "sparse_vector"
+PREDICTIONS = {"predicted", "prediction", "predictions", "predicted_label", "confidence"}
+LABEL_STUDIO = {"annotation_id", "created_at", "updated_at", "lead_time"}
+
+KNOWN = {STATUS}.union(*ID, *LABEL, *TEXT, *TITLE, *VECTOR, *ANNOTATOR)
+
+
+def key(name: str) -> str:
+    """Reduce `Review Text `, `reviewText` and `review-text` to `review_text`."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", unicodedata.normalize("NFKC", name[:200]))
+    return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")

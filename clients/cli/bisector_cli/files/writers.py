@@ -1,0 +1,119 @@
+"""Writing a table as CSV, TSV, XLSX, JSON Lines or Parquet. Text stays text in each."""
+
+import codecs
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bisector_cli.errors import CommandError
+from bisector_cli.files import formulas
+from bisector_cli.files.output import replacing
+from bisector_cli.files.table import Column, is_text, spell, text_column
+
+ArrowTable: TypeAlias = Any
+
+_XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+@contextmanager
+def writing(path: Path, overwrite: bool) -> Iterator[Callable[[ArrowTable], None]]:
+    """Check `path` at once, and yield the function that writes a table to it, whole or not at all."""
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise CommandError(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
+    with replacing(path, overwrite=overwrite) as temporary:
+        yield lambda table: write(table, temporary)
+
+
+def _flat(table: ArrowTable) -> tuple[list[str], list[Column]]:
+    """Spread vectors over the columns x1, x2, …, and spell other lists as JSON."""
+    names, columns = [], []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name == "vector" and pa.types.is_fixed_size_list(column.type):
+            matrix = np.asarray(pc.list_flatten(column)).reshape(len(column), -1)
+            names += [f"x{number}" for number in range(1, matrix.shape[1] + 1)]
+            columns += map(pa.array, matrix.T)
+        else:
+            plain = is_text(column) or pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+            names.append(name)
+            columns.append(column if plain else text_column([spell(value) for value in column.to_pylist()]))
+    return names, columns
+
+
+def _write_csv(table: ArrowTable, path: Path, delimiter: str) -> None:
+    names, columns = _flat(table)
+    header = formulas.guard(text_column(names))
+    columns = [formulas.guard(column) if is_text(column) else column for column in columns]
+    with path.open("wb") as stream:
+        # Excel takes a file without the mark for its local code page, which only ASCII survives.
+        if not all(
+            pc.all(pc.string_is_ascii(each), min_count=0).as_py() for each in filter(is_text, [header, *columns])
+        ):
+            stream.write(codecs.BOM_UTF8)
+        pyarrow.csv.write_csv(
+            pa.table(columns, header.to_pylist()), stream, pyarrow.csv.WriteOptions(delimiter=delimiter)
+        )
+
+
+def _records(table: ArrowTable) -> Iterator[dict[str, Any]]:
+    for batch in table.to_batches(1_000):
+        yield from batch.to_pylist()
+
+
+def _write_json(table: ArrowTable, path: Path, array: bool) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.write("[\n" * array)
+        for row, record in enumerate(_records(table), 1):
+            comma = "," * (array and row < len(table))
+            stream.write(json.dumps(record, ensure_ascii=False, default=str) + comma + "\n")
+        stream.write("]\n" * array)
+
+
+def _write_parquet(table: ArrowTable, path: Path) -> None:
+    import pyarrow.parquet
+
+    with path.open("wb") as stream:
+        pyarrow.parquet.write_table(table, stream)
+
+
+def _write_xlsx(table: ArrowTable, path: Path) -> None:
+    import xlsxwriter
+
+    names, columns = _flat(table)
+    if len(table) > _XLSX_ROWS or len(names) > _XLSX_COLUMNS:
+        raise CommandError(f"a sheet holds {_XLSX_ROWS:,} rows of {_XLSX_COLUMNS:,} cells; write .csv or .parquet")
+    for name, column in zip(names, columns, strict=True):
+        if is_text(column) and (pc.max(pc.utf8_length(column)).as_py() or 0) > _XLSX_CHARACTERS:
+            raise CommandError(f"a sheet's cell holds {_XLSX_CHARACTERS:,} characters, too few for {name}; write .csv")
+    options = {"constant_memory": True, "tmpdir": path.parent, "nan_inf_to_errors": True, "use_zip64": True}
+    with xlsxwriter.Workbook(path, options) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        # The text format keeps a cell from turning into a formula or a number when somebody edits it.
+        text, bold = workbook.add_format({"num_format": "@"}), workbook.add_format({"bold": True, "num_format": "@"})
+        for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+            sheet.set_column(place, place, 80 if name == "text" else 14, text if is_text(column) else None)
+            sheet.write_string(0, place, name, bold)
+        numbered = pa.table(columns, [str(place) for place in range(len(columns))])
+        for row, record in enumerate(_records(numbered), 1):
+            for place, value in enumerate(record.values()):
+                if value not in (None, ""):
+                    (sheet.write_string if isinstance(value, str) else sheet.write_number)(row, place, value)
+
+
+_WRITERS: dict[str, Callable[[ArrowTable, Path], None]] = {
+    ".csv": partial(_write_csv, delimiter=","),
+    ".tsv": partial(_write_csv, delimiter="\t"),
+    ".xlsx": _write_xlsx,
+    ".jsonl": partial(_write_json, array=False),
+    ".json": partial(_write_json, array=True),
+    ".parquet": _write_parquet,
+}

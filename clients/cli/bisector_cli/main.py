@@ -1,0 +1,91 @@
+"""The `bisector` command."""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from bisector_cli import terminal
+from bisector_cli.commands.backup import backup, restore
+from bisector_cli.commands.configure import configure
+from bisector_cli.commands.delete import delete
+from bisector_cli.commands.export import export
+from bisector_cli.commands.export_model import export_model
+from bisector_cli.commands.import_file import import_file
+from bisector_cli.commands.label import label
+from bisector_cli.commands.label_studio import label_studio
+from bisector_cli.commands.predict import predict
+from bisector_cli.commands.review import review
+from bisector_cli.commands.serve import serve
+from bisector_cli.commands.simulate import simulate
+from bisector_cli.commands.status import status
+from bisector_cli.errors import CommandError
+from bisector_cli.options import Command, expanded
+from bisector_service.errors import ServiceError
+
+COMMANDS: dict[str, Command] = {
+    "serve": serve,
+    "import": import_file,
+    "label": label,
+    "status": status,
+    "export": export,
+    "predict": predict,
+    "review": review,
+    "configure": configure,
+    "export-model": export_model,
+    "delete": delete,
+    "simulate": simulate,
+    "label-studio": label_studio,
+    "backup": backup,
+    "restore": restore,
+}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        terminal.say(f"bisector {version('bisector')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Bisector says which item to label next. Start with `serve`, then `import`, `label` and `export`."""
+
+
+for _name, _command in COMMANDS.items():
+    # The prefix gives `--text-column` the variable BISECTOR_TEXT_COLUMN, in every command alike.
+    app.command(_name, context_settings={"auto_envvar_prefix": "BISECTOR"})(expanded(_command))
+
+
+def _unwind(number: int, _: object) -> None:
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    """Run a command. What its user can mend ends it with one line and status 1."""
+    # Unwinding gives leases back and removes unfinished files.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _unwind)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="bisector")
+    except Exception as error:
+        from bisector import BisectorError
+
+        if not isinstance(error, CommandError | BisectorError | ServiceError | OSError):
+            raise
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        terminal.note(f"Error: {cause}")
+        sys.exit(1)

@@ -1,0 +1,38 @@
+"""Declaring options: one at a time, or as a group that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from typing import Annotated, Any
+
+from typer import Option
+
+Command = Callable[..., None]
+
+MultiLabel = Annotated[bool, Option("--multi-label", help="An item has any number of classes.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
+Probabilities = Annotated[bool, Option("--probabilities", help="Add a column of probabilities for each class.")]
+
+
+def expanded(command: Command) -> Command:
+    """Turn each parameter of `command` that is a dataclass into one option a field, as Typer wants them."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
+    members = {name: inspect.signature(group, eval_str=True).parameters for name, group in groups.items()}
+    flat = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, each in parameters.items()
+        for member in (members[name].values() if name in groups else [each])
+    ]
+
+    @functools.wraps(command, assigned=("__module__", "__name__", "__doc__"))
+    def call(**values: Any) -> None:
+        grouped = {name: group(**{key: values.pop(key) for key in members[name]}) for name, group in groups.items()}
+        command(**values, **grouped)
+
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in flat}
+    return call

@@ -1,0 +1,1 @@
+"""Replaying a labelled data set through a real service, to compare strategies."""
