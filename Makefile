@@ -1,26 +1,67 @@
-# Everything here needs only Python 3.11+ and make; the first target that runs builds .venv from uv.lock.
+# `make run` and `make test` need only Python 3.11+ and make: they build .venv from uv.lock.
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
-STUB_FOLDERS := clients/python/bisector/v1 service/bisector_service/log/v1
+API := proto/bisector/v1/*.proto
+GENERATED := clients/python/bisector/v1 service/bisector_service/log/v1 docs/messages.md
+# The revision whose protocol and stored format this one must not break.
+RELEASED ?= main
 
 # The generator matches the oldest grpcio and protobuf that the package allows.
-PROTOC := $(UV) tool run --quiet --python $(PYTHON) --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
+PYTHON_PROTOC := $(UV) tool run --quiet --python $(PYTHON) --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
 	python -m grpc_tools.protoc -I proto
 
-.PHONY: run test lint proto
+.PHONY: run test test-faults test-label-studio test-deploy test-languages lint bench-env proto \
+	stubs stubs-typescript stubs-go stubs-java
 
-run: .venv/.run ## Serve on 127.0.0.1:50051
+run: .venv/.run
 	$(BIN)/bisector serve $(ARGS)
 
-test: .venv/.test ## Run the tests
+test: .venv/.test
 	$(BIN)/pytest -n 2 -m "not (label_studio or faults or deploy or languages)" $(ARGS)
 
-proto: $(UV) ## Generate the Python stubs
-	$(PROTOC) --python_out=clients/python --mypy_out=clients/python proto/bisector/v1/*.proto
-	$(PROTOC) --grpc_python_out=clients/python --mypy_grpc_out=clients/python proto/bisector/v1/active_learning.proto
-	$(PROTOC) --python_out=service --mypy_out=service proto/bisector_service/log/v1/*.proto
+test-faults test-label-studio test-deploy test-languages: test-%: .venv/.test
+	$(BIN)/pytest -m $(subst -,_,$*) tests/$(subst -,_,$*) $(ARGS)
+
+lint: proto
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	$(BIN)/buf format --diff --exit-code proto
+	$(BIN)/buf breaking proto --against '.git#ref=$(RELEASED),subdir=proto'
+	git diff --exit-code --stat -- $(GENERATED)
+
+bench-env: .venv/.test .venv/.bench
+
+proto: .venv/.lint
+	$(PYTHON_PROTOC) --python_out=clients/python --mypy_out=quiet:clients/python $(API)
+	$(PYTHON_PROTOC) --grpc_python_out=clients/python --mypy_grpc_out=quiet:clients/python \
+		proto/bisector/v1/active_learning.proto
+	$(PYTHON_PROTOC) --python_out=service --mypy_out=quiet:service proto/bisector_service/log/v1/*.proto
+	$(BIN)/buf build proto --as-file-descriptor-set -o - | $(BIN)/python docs/render_messages.py > docs/messages.md
+
+stubs: stubs-typescript stubs-go stubs-java
+
+stubs-typescript: clients/typescript/node_modules
+	mkdir -p clients/typescript/generated
+	protoc -I proto --plugin=$</.bin/protoc-gen-ts_proto --ts_proto_out=clients/typescript/generated \
+		--ts_proto_opt=outputServices=grpc-js,esModuleInterop=true,forceLong=string $(API)
+
+stubs-go:
+	mkdir -p clients/go/generated/src
+	protoc -I proto --go_out=clients/go/generated/src --go-grpc_out=clients/go/generated/src $(API)
+
+stubs-java:
+	mkdir -p clients/java/generated
+	protoc -I proto --java_out=clients/java/generated --grpc-java_out=clients/java/generated \
+		--plugin=protoc-gen-grpc-java=$$(command -v grpc_java_plugin || command -v protoc-gen-grpc-java) $(API)
+
+clients/typescript/node_modules: clients/typescript/package-lock.json
+	npm --prefix clients/typescript ci --silent
+	touch $@
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
