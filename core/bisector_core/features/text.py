@@ -4,6 +4,7 @@ import functools
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +18,11 @@ Hashes = NDArray[np.uint64]
 # A character separates words, is part of one, belongs to a script written without spaces, or is a word by itself.
 _GAP, _LETTER, _UNSPACED, _SYMBOL = range(4)
 _UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "YI ")
+STEM, LONG_WORD, PAIR, TRIPLE = range(4)
+# Cutting a word short is a stemmer that needs no language.
+_STEM_LETTERS = 5
+# Letter triples help where words are few, and would swamp a long text.
+_OPENING_LETTERS = 200
 # The 64-bit FNV-1a constants. Stored vocabularies depend on them.
 _SEED, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 # Fewer texts than this can't afford to lose the terms that occur once.
@@ -31,31 +37,19 @@ class Terms:
     offsets: Rows
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Characters:
-    """The normalised code points of n texts, with the role of each, laid out like `Terms`."""
-
-    points: NDArray[np.uint32]
-    roles: NDArray[np.uint8]
-    offsets: Rows
-
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> "Characters":
-        folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
-        points = np.frombuffer("".join(folded).encode("utf-32-le", "surrogatepass"), np.uint32)
-        roles = _ASCII_ROLES.take(points, mode="clip")
-        if (others := np.flatnonzero(points > 127)).size:
-            distinct, positions = np.unique(points[others], return_inverse=True)
-            roles[others] = np.array([_role(point) for point in distinct.tolist()], np.uint8)[positions]
-        return cls(points, roles, np.cumsum([0, *map(len, folded)], dtype=np.intp))
-
-    def words(self) -> Terms:
-        """Runs of letters and digits. A script without spaces gives its characters and their adjacent pairs."""
-        return Terms(*_words(self.points, self.roles, self.offsets))
-
-
 def words(texts: Iterable[str]) -> Terms:
-    return Characters.of(texts).words()
+    """Runs of letters and digits. A script without spaces gives its characters and their adjacent pairs."""
+    return Terms(*_terms(*_characters(texts), False))
+
+
+def words_and_fragments(texts: Iterable[str]) -> Terms:
+    """The words, the stems of long ones, pairs of adjacent stems, and the letter triples of the opening words."""
+    return Terms(*_terms(*_characters(texts), True))
+
+
+def kinds_of(terms: Hashes) -> Rows:
+    """Which of STEM, LONG_WORD, PAIR and TRIPLE each term is. A short word is its own stem."""
+    return (terms & np.uint64(3)).astype(np.intp)
 
 
 class Vocabulary:
@@ -81,10 +75,24 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.terms)
 
-    def encode(self, terms: Terms) -> Matrix:
-        """Unit rows (n, v) of (1 + log count) × weight. A text with no known term is a row of zeros."""
-        parts = _weighted_counts(terms.hashes, terms.offsets, self.terms, self._slots, self.weights)
+    def encode(self, terms: Terms, lead: float = 0.0) -> Matrix:
+        """Unit rows (n, v) of (1 + log count) × weight. A text with no known term is a row of zeros.
+
+        With a `lead`, a term that first occurs at place i gets (lead / (lead + i))² on top of its 1 + log count.
+        """
+        parts = _weighted_counts(terms.hashes, terms.offsets, self.terms, self._slots, self.weights, lead)
         return sp.csr_array(parts, shape=(len(terms.offsets) - 1, len(self)))
+
+
+def _characters(texts: Iterable[str]) -> tuple[NDArray[np.uint32], NDArray[np.uint8], Rows]:
+    """All the normalised code points, the role of each, and where each text starts."""
+    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    points = np.frombuffer("".join(folded).encode("utf-32-le", "surrogatepass"), np.uint32)
+    roles = _ASCII_ROLES.take(points, mode="clip")
+    if (others := np.flatnonzero(points > 127)).size:
+        distinct, positions = np.unique(points[others], return_inverse=True)
+        roles[others] = np.array([_role(point) for point in distinct.tolist()], np.uint8)[positions]
+    return points, roles, np.cumsum([0, *map(len, folded)], dtype=np.intp)
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -99,35 +107,55 @@ def _role(point: int) -> int:
 _ASCII_ROLES = np.array([_role(point) for point in range(128)], np.uint8)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _extend(state: np.uint64, value: np.unsignedinteger) -> np.uint64:
+@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
+def _extend(state: Any, value: Any) -> Any:
     return (state ^ np.uint64(value)) * _PRIME
 
 
-@njit(cache=True, nogil=True)
-def _words(points: NDArray[np.uint32], roles: NDArray[np.uint8], offsets: Rows) -> tuple[Hashes, Rows]:
-    hashes, ends, count = np.empty(2 * len(points), np.uint64), np.zeros_like(offsets), 0
+@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
+def _term(state: Any, kind: int) -> Any:
+    return (state << np.uint64(2)) | np.uint64(kind)
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _terms(points: NDArray[np.uint32], roles: NDArray[np.uint8], offsets: Rows, fragments: bool) -> tuple[Hashes, Rows]:
+    room = 2 * len(points) + np.minimum(np.diff(offsets), _OPENING_LETTERS).sum()
+    hashes, ends, count = np.empty(room, np.uint64), np.zeros_like(offsets), 0
     for text in range(len(offsets) - 1):
-        state, stop = _SEED, offsets[text + 1]
-        for at in range(offsets[text], stop):
-            role = roles[at]
+        at, stop, last_stem = offsets[text], offsets[text + 1], _SEED
+        while at < stop:
+            start, role = at, roles[at]
+            at += 1
             if role == _GAP:
                 continue
-            state = _extend(state, points[at])
-            continues = at + 1 < stop and roles[at + 1] == role
-            if role == _LETTER and continues:
-                continue
-            hashes[count] = state
+            word = stem = _extend(_SEED, points[start])
+            while role == _LETTER and at < stop and roles[at] == _LETTER:
+                word = _extend(word, points[at])
+                at += 1
+                if at - start <= _STEM_LETTERS:
+                    stem = word
+            hashes[count] = _term(word, STEM if word == stem else LONG_WORD)
             count += 1
-            if role == _UNSPACED and continues:
-                hashes[count] = _extend(state, points[at + 1])
+            if role == _UNSPACED:
+                if at < stop and roles[at] == _UNSPACED:
+                    hashes[count] = _term(_extend(word, points[at]), STEM)
+                    count += 1
+            elif fragments:
+                if word != stem:
+                    hashes[count] = _term(stem, STEM)
+                    count += 1
+                hashes[count] = _term(_extend(_extend(last_stem, 0), stem), PAIR)
                 count += 1
-            state = _SEED
+                for middle in range(start, min(at, offsets[text] + _OPENING_LETTERS)):
+                    triple = _extend(_extend(_SEED, points[middle - 1] if middle > start else 0), points[middle])
+                    hashes[count] = _term(_extend(triple, points[middle + 1] if middle + 1 < at else 0), TRIPLE)
+                    count += 1
+            last_stem = stem
         ends[text + 1] = count
     return hashes[:count].copy(), ends
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
 def _find(term: np.uint64, terms: Hashes, slots: NDArray[np.int32]) -> int:
     """The slot that holds `term`, or the empty one where it would go, by linear probing."""
     mask = len(slots) - 1
@@ -137,7 +165,7 @@ def _find(term: np.uint64, terms: Hashes, slots: NDArray[np.int32]) -> int:
     return slot
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _slots(terms: Hashes) -> NDArray[np.int32]:
     slots = np.full(4 << int(np.log2(len(terms))), -1, np.int32)
     for column in range(len(terms)):
@@ -145,26 +173,28 @@ def _slots(terms: Hashes) -> NDArray[np.int32]:
     return slots
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _weighted_counts(
-    hashes: Hashes, offsets: Rows, terms: Hashes, slots: NDArray[np.int32], weights: Floats
+    hashes: Hashes, offsets: Rows, terms: Hashes, slots: NDArray[np.int32], weights: Floats, lead: float
 ) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32]]:
     values, columns = np.empty(len(hashes), np.float32), np.empty(len(hashes), np.int32)
     ends, counts, stop = np.zeros(len(offsets), np.int32), np.zeros(len(terms), np.int32), 0
+    firsts = np.empty(len(terms), np.int32)
     for text in range(len(offsets) - 1):
         start = stop
         for at in range(offsets[text], offsets[text + 1]):
             column = slots[_find(hashes[at], terms, slots)]
             if column >= 0:
                 if counts[column] == 0:
-                    columns[stop] = column
+                    columns[stop], firsts[column] = column, at - offsets[text]
                     stop += 1
                 counts[column] += 1
         columns[start:stop].sort()
         square = 1e-30
         for at in range(start, stop):
             column = columns[at]
-            values[at] = weights[column] * (1 + np.log(counts[column]) if counts[column] > 1 else 1)
+            early = (lead / (lead + firsts[column])) ** 2 if lead else 0.0
+            values[at] = weights[column] * (1 + early + (np.log(counts[column]) if counts[column] > 1 else 0))
             square += values[at] ** 2
             counts[column] = 0
         values[start:stop] /= np.sqrt(square)

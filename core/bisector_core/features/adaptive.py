@@ -1,0 +1,197 @@
+"""The adaptive kernel: several views of the pool, mixed as the labels say and then reshaped by them.
+
+Fitting has two stages. The marginal likelihood weighs views that know nothing of the labels. Their mixture then
+guesses the class of a sample of the pool, and from so many guesses each source can learn what a few labels could not
+teach it: a metric, or which terms matter.
+"""
+
+import copy
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve
+from scipy.special import expit, softmax
+
+from bisector_core.arrays import nest, section
+from bisector_core.budget import UNLIMITED, Budget
+from bisector_core.data import Arrays, Floats, Inputs, Labels, Mask, Matrix
+from bisector_core.features import term_views, vector_views
+from bisector_core.features.mixture import Mixture
+from bisector_core.features.points import Points, join
+from bisector_core.features.space import Space
+from bisector_core.features.view_weights import MOST_LABELS, PRIOR_NOISE, weigh_views
+from bisector_core.features.views import Source, View
+from bisector_core.settings import Settings
+
+_SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 8_000_000
+_SAMPLE_VECTORS = 4096
+# Sparse rows up to this width are a table that happens to be stored sparsely.
+_TABLE_WIDTH = 512
+# How much a guessed label counts beside a real one.
+_GUESS_WEIGHT = 0.5
+
+
+class AdaptiveSpace:
+    linear = False
+    definite = True
+
+    def __init__(self, index: Arrays, settings: Settings) -> None:
+        self.sources: dict[str, Source] = {}
+        self._terms = term_views.TermViews(arrays) if (arrays := section("terms", index)) else None
+        if self._terms:
+            self.sources["terms"] = self._terms
+        if arrays := section("vectors", index):
+            self.sources["vectors"] = vector_views.VectorViews(arrays)
+        self._fixed_noise = None if settings.model.c is None else 1 / (2 * settings.model.c)
+        self._learned: dict[str, Arrays] = {}
+        self._nothing = self.encode(_no_inputs(index))
+        views = self.plain_views(self._nothing)
+        self._mixture = Mixture(views, {view.name: 1 / len(views) for view in views})
+        self.noise = self._fixed_noise or PRIOR_NOISE
+
+    def reweighed(self, fitted: Arrays) -> "AdaptiveSpace":
+        space = copy.copy(self)
+        space._learned = {name: section(name, fitted) for name in self.sources}
+        weights = {name: float(weight) for name, weight in section("weights", fitted).items()}
+        space._mixture = Mixture(space._views(self._nothing), weights)
+        space.noise = self._fixed_noise or float(fitted["noise"])
+        return space
+
+    @property
+    def view_weights(self) -> Mapping[str, float]:
+        return self._mixture.weights
+
+    def encode(self, inputs: Inputs) -> Points:
+        return Points(tuple(part for source in self.sources.values() for part in source.encode(inputs)))
+
+    def adapt(self, points: Points) -> Points:
+        return self._mixture.points(self._views(points))
+
+    def gram(self, a: Points, b: Points) -> Floats:
+        return self._mixture.gram(a, b)
+
+    def expand(self, points: Points, support: Points, coefficients: Floats) -> Floats:
+        return self._mixture.expand(points, support, coefficients)
+
+    def diagonal(self, points: Points) -> Floats:
+        return self._mixture.diagonal(points)
+
+    def features(self, points: Points) -> Matrix:
+        return self._mixture.features(points)
+
+    def screen(self, inputs: Inputs) -> Matrix:
+        return self._terms.screen(inputs) if self._terms else inputs.vectors
+
+    def plain_views(self, points: Points) -> list[View]:
+        return [view for _, source, rows, coordinates in self.split(points) for view in source.views(rows, coordinates)]
+
+    def split(self, points: Points) -> list[tuple[str, Source, Matrix, Floats]]:
+        """Each source, by name, with its two parts of encoded points."""
+        return list(zip(self.sources, self.sources.values(), points.parts[::2], points.parts[1::2], strict=True))
+
+    def _views(self, points: Points) -> list[View]:
+        if not self._learned:
+            return self.plain_views(points)
+        return [
+            view
+            for name, source, rows, coordinates in self.split(points)
+            for view in source.learned_views(rows, coordinates, self._learned[name])
+        ]
+
+
+def sample_size(inputs: Inputs) -> int:
+    if inputs.texts is None:
+        return _SAMPLE_VECTORS if _is_table(inputs.vectors) else _SAMPLE_TEXTS // 2
+    some = inputs.texts[:: max(1, len(inputs) // 1000)]
+    return int(np.clip(_SAMPLE_CHARACTERS * len(some) / (1 + sum(map(len, some))), 100, _SAMPLE_TEXTS))
+
+
+def fit_index(sample: Inputs, settings: Settings, rng: np.random.Generator, budget: Budget) -> Arrays:
+    vectors: Matrix = sample.vectors
+    index = {}
+    if vectors is not None and _is_table(vectors):
+        some = vectors[:: -(-len(sample) // _SAMPLE_VECTORS)]
+        index |= nest("vectors", vector_views.fit(some if isinstance(some, np.ndarray) else some.toarray(), rng))
+    if sample.texts is not None or not index:
+        index |= nest("terms", term_views.fit(sample, rng, budget))
+    return index
+
+
+def load(index: Arrays, settings: Settings) -> Space:
+    return AdaptiveSpace(index, settings)
+
+
+def fit_weights(
+    space: Space, points: Points, labels: Labels, sample: Points, settings: Settings, budget: Budget
+) -> Arrays:
+    assert isinstance(space, AdaptiveSpace)
+    members = labels.members[:, labels.members.any(axis=0)]
+    signs, count = np.where(members, 1.0, -1.0), len(labels)
+    both = join([points, sample])
+    views = space.plain_views(both)
+
+    some = np.linspace(0, count - 1, min(count, MOST_LABELS)).astype(np.intp)
+    outputs = signs.shape[1] - (not settings.multi_label)
+    shares, noise = weigh_views([_gram(view, some) for view in views], signs[some], outputs, budget)
+    weights = dict(zip((view.name for view in views), shares.tolist(), strict=True))
+
+    guessed = _guess(views, weights, noise, members, settings.multi_label)
+    fitted = {"noise": np.array(noise)}
+    for name, source, rows, coordinates in space.split(both):
+        budget.check()
+        own = {view.name: weights.pop(view.name) for view in source.views(rows[:0], coordinates[:0])}
+        learned, own = source.learn(rows, coordinates, guessed, own)
+        fitted |= nest(name, learned)
+        fitted |= nest("weights", {view: np.array(weight) for view, weight in own.items()})
+    return fitted
+
+
+def reweigh(space: Space, weights: Arrays) -> Space:
+    assert isinstance(space, AdaptiveSpace)
+    return space.reweighed(weights)
+
+
+def warm_up() -> None:
+    inputs = Inputs(np.array(["a b", "b c"], object), np.array([[0, 0], [1, 100]], np.float32))
+    space = load(fit_index(inputs, Settings(), np.random.default_rng(0), UNLIMITED), Settings())
+    space.adapt(space.encode(inputs))
+
+
+def _is_table(vectors: Matrix) -> bool:
+    return isinstance(vectors, np.ndarray) or vectors.shape[1] <= _TABLE_WIDTH
+
+
+def _no_inputs(index: Arrays) -> Inputs:
+    texts = np.empty(0, object) if "terms.terms" in index else None
+    if "vectors.mean" in index:
+        return Inputs(texts, np.empty((0, len(index["vectors.mean"])), np.float32))
+    return Inputs(texts, sp.csr_array((0, 1), dtype=np.float32))
+
+
+def _gram(view: View, rows: Matrix) -> Floats:
+    alone = [View(view.name, view.rows[rows], view.gamma)]
+    mixture = Mixture(alone, {view.name: 1.0})
+    points = mixture.points(alone)
+    return mixture.gram(points, points)
+
+
+def _guess(views: Sequence[View], weights: Mapping[str, float], noise: float, members: Mask, multi: bool) -> Floats:
+    """How much each item counts for each class: the labelled ones, which come first, and then the sample."""
+    mixture = Mixture(views, weights)
+    points, count = mixture.points(views), len(members)
+    labelled = points.take(slice(count))
+    gram = mixture.gram(labelled, labelled).astype(np.float64) + 1 + noise * np.eye(count)
+    coefficients = solve(gram, np.where(members, 1.0, -1.0), assume_a="pos")
+    scores = mixture.expand(points.take(slice(count, None)), labelled, coefficients) + coefficients.sum(axis=0)
+    if multi:
+        # Having no class is a class too.
+        known = np.column_stack([members, ~members.any(axis=1)])
+        guesses = expit(8 * scores)
+        guesses = np.column_stack([guesses, np.prod(1 - guesses, axis=1)])
+    else:
+        known = members
+        if members.shape[1] > 2:
+            scores -= scores.mean(axis=0) / 2
+        guesses = softmax(5 * scores / (scores.std() + 1e-9), axis=1)
+    return np.vstack([known, _GUESS_WEIGHT * guesses]).astype(np.float32)

@@ -1,0 +1,162 @@
+"""Views of texts and of wide sparse rows: weighted terms, topics, and the terms that tell the classes apart."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from bisector_core.arrays import nest, section
+from bisector_core.budget import Budget
+from bisector_core.data import Arrays, Floats, Inputs, Matrix
+from bisector_core.features import text
+from bisector_core.features.graph import fit_graph, graph_features
+from bisector_core.features.points import squared_norms
+from bisector_core.features.views import View, principal_directions, unit
+
+_MOST_TERMS = 2**16
+_TOPICS, _BROAD_TOPICS = 100, 25
+_STEPS = 2
+# By kind of term: its weight among all terms, and in the view of phrasing, which counts common words in full.
+_KIND_WEIGHTS = np.array([1.0, 0.6, 0.5, 0.3], np.float32)
+_PHRASING_WEIGHTS = np.array([1.0, 0.0, 1.0, 0.0], np.float32)
+_RARITY_POWER = 1.5
+# The opening of a text, about a dozen words, says most about its subject.
+_LEAD = 90.0
+# The share of the weight that moves from the plain views to the learned ones.
+_LEARNED = 0.6
+_PROFILE = 0.25
+_PROFILE_TERMS, _PROFILE_WIDTH = 2**13, 64
+
+
+def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
+    if sample.texts is None:
+        index = _fit_columns(sample.vectors)
+        rows = _known_columns(sample.vectors, index)
+    else:
+        terms = text.words_and_fragments(sample.texts)
+        found = text.Vocabulary.fit(terms, _MOST_TERMS)
+        kinds = text.kinds_of(found.terms)
+        weights = _KIND_WEIGHTS[kinds] * found.weights**_RARITY_POWER
+        index = {"terms": found.terms, "weights": weights, "phrasing": _PHRASING_WEIGHTS[kinds] / weights}
+        rows = text.Vocabulary(found.terms, weights).encode(terms, _LEAD)
+    budget.check()
+    # The largest array of an index; half precision is plenty for it.
+    index["topics"] = principal_directions(rows, _TOPICS, rng).astype(np.float16)
+    budget.check()
+    coordinates = rows @ index["topics"].astype(np.float32)
+    index["mean"] = coordinates.mean(axis=0)
+    return {**index, **nest("graph", fit_graph(unit(coordinates - index["mean"]), _STEPS, rng))}
+
+
+class TermViews:
+    def __init__(self, index: Arrays) -> None:
+        self._index, self._graph = index, section("graph", index)
+        self._topics = index["topics"].astype(np.float32)
+
+    def encode(self, inputs: Inputs) -> tuple[Matrix, Floats]:
+        if inputs.texts is None:
+            rows = self.screen(inputs)
+        else:
+            rows = self._vocabulary.encode(text.words_and_fragments(inputs.texts), _LEAD)
+        return rows, unit(rows @ self._topics - self._index["mean"])
+
+    def screen(self, inputs: Inputs) -> Matrix:
+        if inputs.texts is None:
+            return _known_columns(inputs.vectors, self._index)
+        return self._vocabulary.encode(text.words(inputs.texts))
+
+    def views(self, rows: Matrix, coordinates: Floats) -> list[View]:
+        phrasing = _rescaled(rows, self._index["phrasing"])
+        return [View("terms", rows), View("phrasing", phrasing), *self._topical(coordinates)]
+
+    def learn(
+        self, rows: Matrix, coordinates: Floats, guesses: Floats, weights: Mapping[str, float]
+    ) -> tuple[Arrays, dict[str, float]]:
+        guesses = guesses @ _leading_classes(guesses)
+        relevance = _relevance(rows, guesses)
+        total = sum(
+            weights[name] for name in ("terms", "phrasing", "topics", "broad topics", "topic RBF", "graph of topics")
+        )
+        shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
+        shares["class profiles"] = _LEARNED * _PROFILE * total
+        # Three views of the same columns become one, at a third of the cost in every round.
+        scalings = [
+            (shares.pop("phrasing"), self._index["phrasing"]),
+            (shares["terms"], np.ones_like(relevance)),
+            (_LEARNED * (1 - _PROFILE) * total, relevance),
+        ]
+        energies = np.bincount(rows.indices, rows.data**2, rows.shape[1])
+        scales = np.sqrt(sum(share * scale**2 / (energies @ scale**2 + 1e-9) for share, scale in scalings))
+        shares["terms"] = sum(share for share, _ in scalings)
+        scales = (scales / (scales.max() + 1e-9)).astype(np.float32)
+        return {"scales": scales, **_class_profiles(rows, scales, relevance, guesses)}, shares
+
+    def learned_views(self, rows: Matrix, coordinates: Floats, learned: Arrays) -> list[View]:
+        terms = _rescaled(rows, learned["scales"])
+        profiles = terms @ learned["profiles"]
+        return [View("terms", terms), View("class profiles", profiles, 0.5), *self._topical(coordinates)]
+
+    @cached_property
+    def _vocabulary(self) -> text.Vocabulary:
+        return text.Vocabulary(np.array(self._index["terms"]), np.array(self._index["weights"]))
+
+    def _topical(self, coordinates: Floats) -> list[View]:
+        return [
+            View("topics", coordinates),
+            View("broad topics", unit(coordinates[:, :_BROAD_TOPICS])),
+            View("topic RBF", coordinates, 1.0),
+            View("graph of topics", graph_features(coordinates, self._graph)),
+        ]
+
+
+def _leading_classes(guesses: Floats) -> Floats:
+    """A 0/1 matrix that keeps the largest classes and deals the rest among them, which bounds work and memory."""
+    order = np.argsort(-guesses.sum(axis=0), kind="stable")
+    width = min(len(order), 128)
+    return np.eye(width, dtype=np.float32)[np.argsort(order) % width]
+
+
+def _relevance(rows: Matrix, guesses: Floats) -> Floats:
+    """The root of the divergence of each term's smoothed class distribution from the pool's."""
+    masses = rows.T @ guesses if rows.data.min(initial=0) >= 0 else abs(rows).T @ guesses
+    prior = masses.sum(axis=0) + 1e-6
+    prior /= prior.sum()
+    masses += 0.3 * prior
+    masses /= masses.sum(axis=1, keepdims=True)
+    return np.asarray(np.sqrt(np.maximum(np.einsum("ij,ij->i", masses, np.log(masses / prior)), 0) + 1e-5))
+
+
+def _class_profiles(rows: Matrix, scales: Floats, relevance: Floats, guesses: Floats) -> Arrays:
+    """Directions (v, k) from the mean of the class centroids to each centroid, scaled to the pool's spread."""
+    centroids = _rescaled(rows, relevance).T @ (guesses / (guesses.sum(axis=0) + 1e-6))
+    centroids -= centroids.mean(axis=1, keepdims=True)
+    profiles = unit(centroids.T).T * (relevance / (scales + 1e-9))[:, None]
+    profiles /= np.sqrt((_rescaled(rows, scales) @ profiles).var(axis=0).sum()) + 1e-3
+    return {"profiles": np.ascontiguousarray(profiles)}
+
+
+def _rescaled(rows: Matrix, scales: Floats) -> Matrix:
+    """Unit rows again, after scaling the columns."""
+    scaled = sp.csr_array((rows.data * scales[rows.indices], rows.indices, rows.indptr), shape=rows.shape)
+    scaled.data /= np.repeat(np.sqrt(squared_norms(scaled)) + 1e-20, np.diff(rows.indptr))
+    return scaled
+
+
+def _fit_columns(vectors: Matrix) -> dict[str, Matrix]:
+    """The most common columns of sparse rows, weighted by rarity as terms are."""
+    columns, spread = np.unique(np.r_[vectors.indices, 0], return_counts=True)
+    kept = np.sort(np.argsort(-spread, kind="stable")[:_MOST_TERMS])
+    weights = (1 + np.log((2 + vectors.shape[0]) / (1 + spread[kept]))).astype(np.float32)
+    return {"columns": columns[kept], "weights": weights, "phrasing": 1 / weights}
+
+
+def _known_columns(vectors: Matrix, index: Arrays) -> Matrix:
+    columns = index["columns"]
+    places = np.minimum(np.searchsorted(columns, vectors.indices), len(columns) - 1).astype(np.int32)
+    known = columns[places] == vectors.indices
+    # The logarithm tames counts and leaves small weights as they are.
+    values = np.copysign(np.log1p(np.abs(vectors.data[known])), vectors.data[known])
+    starts = np.r_[0, np.cumsum(known)][vectors.indptr].astype(np.int32)
+    rows = sp.csr_array((values, places[known], starts), shape=(vectors.shape[0], len(columns)))
+    return _rescaled(rows, index["weights"])

@@ -1,0 +1,143 @@
+"""Views of dense vectors: linear, radial and graph kernels, first as the pool lies and then in a learned metric."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numba
+import numpy as np
+from scipy.linalg import eigh
+
+from bisector_core.arrays import nest, section
+from bisector_core.data import Arrays, Floats, Inputs, Matrix
+from bisector_core.features.graph import fit_graph, graph_features
+from bisector_core.features.points import squared_norms
+from bisector_core.features.views import View, principal_directions, spread_of
+
+_COORDINATES = 128
+_GRAPH_COORDINATES = 48
+_STEPS = 12
+_KNOTS = 129
+# The share of the weight that moves from the plain views to the learned ones.
+_LEARNED = 0.5
+
+
+def fit(vectors: Floats, rng: np.random.Generator) -> Arrays:
+    index = _fit_ranks(vectors) if _scales_differ(vectors) else {}
+    ranked = _ranked(vectors, index).astype(np.float64)
+    index["mean"] = ranked.mean(axis=0).astype(np.float32)
+    index["spread"] = np.array(spread_of(ranked))
+    rows = _standardised(vectors, index)
+    index["directions"] = principal_directions(rows, _COORDINATES, rng)
+    coordinates = rows @ index["directions"]
+    index["shrink"] = np.array(1 / spread_of(coordinates), np.float32)
+    coordinates *= index["shrink"]
+    return {**index, **nest("graph", fit_graph(coordinates[:, :_GRAPH_COORDINATES], _STEPS, rng))}
+
+
+class VectorViews:
+    def __init__(self, index: Arrays) -> None:
+        self._index, self._graph = index, section("graph", index)
+        self._projection = index["directions"] * index["shrink"]
+
+    def encode(self, inputs: Inputs) -> tuple[Matrix, Floats]:
+        vectors: Matrix = inputs.vectors
+        rows = _standardised(vectors if isinstance(vectors, np.ndarray) else vectors.toarray(), self._index)
+        return rows, rows @ self._projection
+
+    def views(self, rows: Matrix, coordinates: Floats) -> list[View]:
+        graph = graph_features(coordinates[:, :_GRAPH_COORDINATES], self._graph)
+        return [*self._plain(rows, coordinates), View("graph", graph)]
+
+    def learn(
+        self, rows: Matrix, coordinates: Floats, guesses: Floats, weights: Mapping[str, float]
+    ) -> tuple[Arrays, dict[str, float]]:
+        metric = _discriminant_metric(coordinates, guesses)
+        graph = fit_graph(coordinates @ metric[:, :_GRAPH_COORDINATES], _STEPS, np.random.default_rng(0))
+        shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
+        moved = _LEARNED * (weights["linear"] + weights["wide RBF"] + weights["narrow RBF"] + weights["graph"])
+        shares["graph"] += moved / 2
+        shares["learned wide RBF"] = shares["learned narrow RBF"] = moved / 4
+        return {"metric": metric, **nest("graph", graph)}, shares
+
+    def learned_views(self, rows: Matrix, coordinates: Floats, learned: Arrays) -> list[View]:
+        stretched = coordinates @ learned["metric"]
+        return [
+            *self._plain(rows, coordinates),
+            View("learned wide RBF", stretched, 1.0),
+            View("learned narrow RBF", stretched, 4.0),
+            View("graph", graph_features(stretched[:, :_GRAPH_COORDINATES], section("graph", learned))),
+        ]
+
+    def _plain(self, rows: Floats, coordinates: Floats) -> list[View]:
+        return [View("linear", rows), View("wide RBF", coordinates, 0.5), View("narrow RBF", coordinates, 3.0)]
+
+
+def _discriminant_metric(coordinates: Floats, guesses: Floats) -> Floats:
+    """A map that whitens the scatter within the classes and stretches the directions between them, those first."""
+    masses = guesses.sum(axis=0) + 1e-9
+    centred = coordinates - guesses.sum(axis=1) @ coordinates / masses.sum()
+    means = (guesses.T @ centred / masses[:, None]).astype(np.float64)
+    between = means.T * masses @ means
+    scatter = (centred.T * guesses.sum(axis=1) @ centred).astype(np.float64) - between
+    ridge = 0.1 * np.trace(scatter) / len(scatter) + 1e-4 * np.trace(between) + 1e-9
+    ratios, directions = eigh(between, scatter + ridge * np.eye(len(scatter)))
+    ratios = np.maximum(ratios, 1e-9)
+    metric = (directions * (ratios + 0.1 * ratios.mean()) ** 0.25)[:, ::-1].astype(np.float32)
+    return np.asarray(metric / np.float32(spread_of(coordinates @ metric)))
+
+
+def _scales_differ(vectors: Floats) -> bool:
+    """Whether some columns would drown the others, or be drowned."""
+    spreads = vectors.std(axis=0, dtype=np.float64)
+    ranges = vectors.max(axis=0).astype(np.float64) - vectors.min(axis=0)
+    spreads, ranges = spreads[ranges > 0], ranges[ranges > 0]
+    if not ranges.size:
+        return False
+    return bool(spreads.max() > 3 * np.quantile(spreads, 0.5, method="lower") or 30 * ranges.min() < np.median(ranges))
+
+
+def _fit_ranks(vectors: Floats) -> dict[str, Floats]:
+    """Each column's quantiles (width, knots), and their ranks. Ties share one; the extremes get 0 and 1."""
+    levels = np.linspace(0, 1, _KNOTS, dtype=np.float32)
+    knots = np.sort(vectors, axis=0)[np.rint(levels * (len(vectors) - 1)).astype(int)].T.copy()
+    ranks = np.array(
+        [(levels[row.searchsorted(row)] + levels[row.searchsorted(row, "right") - 1]) / 2 for row in knots]
+    )
+    ranks[knots == knots[:, -1:]] = 1
+    ranks[knots == knots[:, :1]] = 0
+    return {"knots": knots, "ranks": ranks}
+
+
+def _ranked(vectors: Floats, index: Arrays) -> Floats:
+    if "knots" not in index:
+        return vectors
+    ranked: Floats = _interpolate(*(np.require(a, np.float32, "CW") for a in (vectors, index["knots"], index["ranks"])))
+    return ranked
+
+
+def _standardised(vectors: Floats, index: Arrays) -> Floats:
+    """Centred rows about 1 apart. A far outlier is pulled in, so that it can't rule the linear view."""
+    with np.errstate(over="ignore"):
+        rows = _ranked(vectors, index) - index["mean"]
+        rows *= np.float32(min(1 / float(index["spread"]), 1e37))
+    np.clip(rows, -1e6, 1e6, out=rows)
+    norms = np.sqrt(squared_norms(rows))
+    far = np.flatnonzero(norms > 3)
+    rows[far] *= 3 / norms[far, None]
+    return np.asarray(rows)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _interpolate(vectors: Any, knots: Any, ranks: Any) -> Any:
+    """np.interp on each column, by a binary search without branches."""
+    out = np.empty_like(vectors)
+    for row in range(len(vectors)):
+        for column in range(len(knots)):
+            value, low, step = vectors[row, column], 0, _KNOTS - 1
+            while step > 1:
+                step //= 2
+                low += step * (knots[column, low + step] <= value)
+            left, right = np.float64(knots[column, low]), np.float64(knots[column, low + 1])
+            along = min(max((value - left) / (right - left), 0.0), 1.0) if right > left else 1.0 * (value >= right)
+            out[row, column] = ranks[column, low] + along * (ranks[column, low + 1] - ranks[column, low])
+    return out

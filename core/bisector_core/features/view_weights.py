@@ -1,0 +1,52 @@
+"""How far the labels support each view: the marginal likelihood of a Gaussian process on the mixed kernel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from bisector_core.budget import Budget
+from bisector_core.data import Floats
+
+PRIOR_NOISE = 0.05
+# Each step of the search is cubic in the labels; this many pin a few weights down well.
+MOST_LABELS = 384
+# Of the normal prior on the logarithm of each weight.
+_PRIOR_PRECISION = 0.5
+_LEAST_NOISE = 0.005
+
+
+def weigh_views(grams: Sequence[Floats], signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
+    """Weights that sum to 1 and the noise, for the views' Gram matrices (l, l) and the classes' signs (l, classes).
+
+    The classes count as `outputs` independent observations.
+    """
+    size, classes = signs.shape
+    prior = np.log(np.r_[np.full(len(grams), 1 / len(grams)), PRIOR_NOISE])
+    flat = np.array([*grams, np.eye(size)], np.float32).reshape(len(prior), -1)
+    targets = (signs - signs.mean(axis=0)) / np.sqrt(signs.var(axis=0).mean() + 1e-3)
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        budget.check()
+        weights = np.exp(logs)
+        covariance = (weights.astype(np.float32) @ flat).reshape(size, size).astype(np.float64) + 1
+        # Outweighs the rounding of the float32 sum.
+        covariance[np.diag_indices(size)] += 1e-4 * weights.sum()
+        factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
+        log_determinant = 2 * np.log(factor.diagonal()).sum()
+        solved = lapack.dpotrs(factor, targets, lower=True)[0]
+        # Only the lower triangle is filled, so against a symmetric matrix it counts twice, less the diagonal.
+        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
+        inverse[np.diag_indices(size)] /= 2
+        slopes = weights * (flat @ (2 * inverse - solved @ solved.T / classes).astype(np.float32).ravel())
+        misfit = (targets * solved).sum() / classes + log_determinant
+        away = logs - prior
+        return (outputs * misfit + _PRIOR_PRECISION * away @ away) / 2, outputs * slopes / 2 + _PRIOR_PRECISION * away
+
+    options = {"maxiter": 12, "ftol": 1e-4}
+    weights = np.exp(
+        minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=[(-9, 5)] * len(prior), options=options).x
+    )
+    weights /= weights[:-1].sum()
+    return weights[:-1], max(float(weights[-1]), _LEAST_NOISE)

@@ -1,0 +1,76 @@
+"""From scores to probabilities, by one temperature fitted to scores that did not see their own label."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from scipy.special import expit
+
+from bisector_core.data import Arrays, Floats, Mask
+from bisector_core.settings import Settings
+
+# A gamma prior on the inverse temperature: its mode, and how many labels it is worth.
+_PRIOR_SLOPE, _PRIOR_STRENGTH = 3.0, 4.0
+_MOST_SLOPE = 30.0
+
+
+def fit(held_out: Floats, members: Mask, settings: Settings, reference: Callable[[], Floats]) -> Arrays:
+    """Fit the held-out scores (l, classes) of labels; `reference` gives the scores of a sample of the pool."""
+    offsets = np.zeros(members.shape[1])
+    counts = members.sum(axis=0)
+    if settings.multi_label:
+        margins = np.where(members, held_out, -held_out)[:, (counts > 1) & (counts < len(members) - 1)].ravel()
+        rivals = -2 * margins[:, None] * np.array([0.0, 1.0])
+    else:
+        if settings.kernel == "adaptive" and settings.model.classifier == "svm":
+            offsets = balance(reference, counts > 0)
+        # The only label of a class can't be predicted without itself, which says nothing of the other classes.
+        telling = members @ (counts > 1)
+        scores = held_out[telling] - offsets
+        rivals = scores - scores[members[telling]][:, None]
+    slope = _fit_slope(np.ascontiguousarray(rivals, np.float64))
+    return {"slope": np.array(slope), "offsets": offsets, "multi_label": np.array(settings.multi_label)}
+
+
+def apply(arrays: Arrays, scores: Floats) -> tuple[Floats, Floats]:
+    """The balanced scores, and the probabilities."""
+    scores = scores - arrays["offsets"]
+    if arrays["multi_label"]:
+        return scores, expit(2 * arrays["slope"] * scores)
+    odds = np.exp(arrays["slope"] * (scores - scores.max(axis=1, keepdims=True)))
+    return scores, odds / odds.sum(axis=1, keepdims=True)
+
+
+def balance(reference: Callable[[], Floats], seen: Mask) -> Floats:
+    """What to take from each class's score. One against the rest favours whichever classes got the most labels."""
+    offsets = np.zeros(len(seen))
+    if np.count_nonzero(seen) > 2:
+        means = reference().mean(axis=0)[seen]
+        offsets[seen] = (means - means.max()) / 2
+    return offsets
+
+
+def warm_up() -> None:
+    _fit_slope(np.zeros((1, 2)))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _fit_slope(rivals: Any) -> float:
+    """Minimise Σᵢ log Σⱼ exp(slope × rivalsᵢⱼ) and the prior's penalty, which is convex, by guarded Newton steps."""
+    slope, low, high = _PRIOR_SLOPE, 0.0, _MOST_SLOPE
+    for _ in range(40):
+        gradient, curvature = _PRIOR_STRENGTH * (1 / _PRIOR_SLOPE - 1 / slope), _PRIOR_STRENGTH / slope**2
+        for row in rivals:
+            top, total, first, second = row.max(), 0.0, 0.0, 0.0
+            for rival in row:
+                odds = np.exp(slope * (rival - top))
+                total, first, second = total + odds, first + odds * rival, second + odds * rival**2
+            gradient += first / total
+            curvature += max(second / total - (first / total) ** 2, 0.0)
+        step = gradient / curvature
+        if abs(step) < 1e-4 * slope:
+            return slope - step
+        low, high = (low, slope) if gradient > 0 else (slope, high)
+        slope = slope - step if low < slope - step < high else (low + high) / 2
+    return slope
