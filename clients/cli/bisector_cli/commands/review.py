@@ -1,0 +1,72 @@
+"""`bisector review`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bisector_cli import terminal
+from bisector_cli.connection import Connection, ProjectName
+from bisector_cli.errors import CommandError
+
+if TYPE_CHECKING:
+    from bisector import Project
+
+
+def review(
+    project: ProjectName,
+    connection: Connection,
+    count: Annotated[int, typer.Option(min=1, help="How many labels to list.")] = 20,
+    settle: Annotated[
+        str | None, typer.Option(metavar="ID", help="Settle this item, with --as or else with the label it has.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--as", metavar="CLASS", help="The right class. In a multi-label project repeat it, or give ''."),
+    ] = None,
+    annotator: Annotated[str, typer.Option(help="The reviewer's name.")] = "reviewer",
+) -> None:
+    """List the labels most likely to be wrong, or settle one as a reviewer."""
+    if classes and settle is None:
+        raise CommandError("--as needs --settle ID")
+    with connection.client() as client:
+        if settle is None:
+            _list(client.project(project), count)
+        else:
+            _settle(client.project(project), settle, classes, annotator)
+
+
+def _list(project: "Project", count: int) -> None:
+    items = project.review(count)
+    if not items:
+        terminal.say("No label is waiting for a review.")
+        return
+    header = ["id", "label", "predicted", "doubt", "annotators"]
+    rows = [
+        [
+            item.id,
+            _joined(item.classes) if item.classes or not item.disputed else "(none agreed)",
+            _joined(item.predicted),
+            f"{item.doubt:.2f}",
+            "; ".join(f"{r.annotator}: {_joined(r.classes)}" if item.disputed else r.annotator for r in item.records),
+        ]
+        for item in items
+    ]
+    schema = project.info().schema
+    if schema and schema.text:
+        header.append("text")
+        for row, text in zip(rows, project.items([item.id for item in items]).texts or (), strict=True):
+            row.append(terminal.safe(text, limit=120))
+    terminal.table(header, rows, limit=512)
+    terminal.note(f"Settle one with: bisector review {project.name} --settle ID [--as CLASS]")
+
+
+def _settle(project: "Project", item: str, classes: list[str] | None, reviewer: str) -> None:
+    label = [name for name in classes if name] if classes else project.labels().get(item)
+    if label is None:
+        raise CommandError(f"item {item} has no agreed label to confirm; give one with --as")
+    project.label({item: label}, annotator=reviewer, review=True)
+    terminal.say(f"Settled {item} as {label if isinstance(label, str) else _joined(label)}.")
+
+
+def _joined(classes: list[str]) -> str:
+    return ", ".join(classes) or "(none)"

@@ -1,0 +1,107 @@
+"""`bisector status`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bisector_cli import terminal
+from bisector_cli.connection import Connection
+from bisector_cli.errors import CommandError
+
+if TYPE_CHECKING:
+    from bisector import AccuracyEstimate, Client, Progress
+
+
+def status(
+    connection: Connection,
+    project: Annotated[
+        str | None, typer.Argument(metavar="[PROJECT]", help="Without one, list the projects.", show_default=False)
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the learning curve (PNG, SVG, PDF).")] = None,
+    counts_only: Annotated[bool, typer.Option("--counts-only", help="Leave out what needs the model.")] = False,
+) -> None:
+    """Show how far labelling has come, how good the model is, and whether to stop."""
+    if plot and (project is None or counts_only):
+        raise CommandError("--plot needs a project, and can't go with --counts-only")
+    with connection.client() as client:
+        if project is None:
+            _list(client)
+            return
+        progress = client.project(project).progress(counts_only=counts_only)
+    _show_counts(project, progress)
+    if not counts_only:
+        _show_model(progress)
+    if plot:
+        from bisector_cli.progress_plot import draw
+
+        draw(project, progress, plot)
+        terminal.say(f"Drew the learning curve in {plot}.")
+
+
+def _list(client: "Client") -> None:
+    from bisector import NotFound
+
+    rows = []
+    for name in client.projects():
+        # It may have been deleted since it was listed.
+        with suppress(NotFound):
+            info = client.project(name).info()
+            counts = info.item_count, info.labelled_count, len(info.classes)
+            rows.append([name, *(f"{count:,}" for count in counts), info.settings.strategy or "auto"])
+    if rows:
+        terminal.table(["project", "items", "labelled", "classes", "strategy"], rows, limit=128)
+    else:
+        terminal.say("There are no projects yet. Make one with `bisector import`.")
+
+
+def _show_counts(project: str, progress: "Progress") -> None:
+    counts = progress.counts
+    others = {"leased": counts.leased, "tied": counts.tied, "retired": counts.retired}
+    parts = [f"{counts.labelled:,} of {terminal.counted(counts.items, 'item')} labelled"]
+    parts += [f"{count:,} {state}" for state, count in others.items() if count]
+    terminal.say(f"{project}: {', '.join(parts)}", style="bold")
+    _table(["class", "items"], [[entry.name, f"{entry.count:,}"] for entry in progress.classes])
+    _table(
+        ["annotator", "labels", "skips", "agreement", "compared"],
+        [
+            [entry.name, f"{entry.labels:,}", f"{entry.skips:,}", _percent(entry.agreement), f"{entry.compared:,}"]
+            for entry in progress.annotators
+        ],
+    )
+
+
+def _show_model(progress: "Progress") -> None:
+    _table(
+        ["labels", "stability", "accuracy"],
+        [
+            [f"{point.labels:,}", "-" if point.stability is None else f"{point.stability:.3f}", _range(point.accuracy)]
+            for point in progress.curve
+        ],
+    )
+    terminal.say()
+    if progress.view_weights:
+        terminal.say("Views: " + ", ".join(f"{view.name} {view.weight:.0%}" for view in progress.view_weights))
+    if progress.undetermined is not None:
+        terminal.say(f"Undetermined: {terminal.counted(progress.undetermined, 'item')}")
+    if accuracy := progress.accuracy:
+        terminal.say(f"Accuracy: {_range(accuracy)}, a {accuracy.level:.0%} interval from {accuracy.audited:,} audits")
+    for note in progress.notes:
+        terminal.say(f"Note: {note}")
+    advice = progress.recommendation
+    terminal.say(f"{'Stop' if advice.stop else 'Go on'}: {advice.explanation}", style="bold")
+
+
+def _table(header: list[str], rows: list[list[str]]) -> None:
+    if rows:
+        terminal.say()
+        terminal.table(header, rows)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _range(accuracy: "AccuracyEstimate | None") -> str:
+    return "-" if accuracy is None else f"{accuracy.value:.1%} ({accuracy.low:.1%} to {accuracy.high:.1%})"

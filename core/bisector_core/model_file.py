@@ -1,0 +1,83 @@
+"""The exported model's format: an uncompressed NumPy .npz archive of plain arrays, one of which is a JSON header."""
+
+import dataclasses
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+
+import numpy as np
+
+from bisector_core.arrays import nest, section
+from bisector_core.data import Arrays, Inputs
+from bisector_core.settings import Model, Settings
+
+FORMAT = "bisector-model"
+# The version that this release writes, and the newest that it reads.
+VERSION = 1
+
+
+class ModelFileError(ValueError):
+    """The file is no model that this release can load."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """What a model's inputs consist of. `width` is 0 where they have no vectors."""
+
+    text: bool
+    width: int
+    sparse: bool
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "Schema":
+        if inputs.vectors is None:
+            return cls(True, 0, False)
+        return cls(inputs.texts is not None, int(inputs.vectors.shape[1]), not isinstance(inputs.vectors, np.ndarray))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ModelFile:
+    settings: Settings
+    schema: Schema
+    classes: tuple[str, ...]
+    # What `predictor.restore` takes.
+    arrays: Arrays
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "classes": self.classes,
+            "inputs": dataclasses.asdict(self.schema),
+            "strategy": self.settings.strategy,
+            "target": self.settings.target,
+            "multi_label": self.settings.multi_label,
+            "model": dataclasses.asdict(self.settings.model) | {"kernel": self.settings.kernel},
+        }
+        buffer, text = io.BytesIO(), np.frombuffer(json.dumps(header).encode(), np.uint8)
+        np.savez(buffer, allow_pickle=False, header=text, **nest("model", self.arrays))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "ModelFile":
+        """Raises `ModelFileError` for another kind or version of file, and a parser's own error for a broken one."""
+        if not zipfile.is_zipfile(io.BytesIO(content)):
+            raise ModelFileError("this is no Bisector model, or its end is missing")
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            members = archive.zip.infolist()
+            # So the arrays never take more memory than the file does.
+            if any(m.compress_type for m in members) or sum(m.file_size for m in members) > len(content):
+                raise ModelFileError("this is no Bisector model: its arrays are compressed")
+            header = json.loads(archive["header"].tobytes()) if "header" in archive else {}
+            if header.get("format") != FORMAT:
+                raise ModelFileError("this is no Bisector model: it has no header")
+            if (version := int(header["version"])) > VERSION:
+                raise ModelFileError(f"the model is in format {version}, and this release reads up to {VERSION}")
+            arrays = section("model", archive)
+        if not all(array.dtype.kind in "biuf" and array.dtype.isnative for array in arrays.values()):
+            raise ModelFileError("the model is damaged: it holds an array that is not of numbers")
+        settings = Settings(
+            header["strategy"], Model(**header["model"]), multi_label=header["multi_label"], target=header["target"]
+        )
+        return cls(settings, Schema(**header["inputs"]), tuple(header["classes"]), arrays)

@@ -1,0 +1,93 @@
+"""The reply of `ReviewLabels`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from bisector.v1.progress_pb2 import ReviewItem, ReviewLabelsRequest, ReviewLabelsResponse
+from bisector_core.assessment.review import Review, review
+from bisector_core.assessment.study import Study
+from bisector_service.projects.ballots import Classes
+from bisector_service.projects.call import Call
+from bisector_service.projects.items import Items
+from bisector_service.projects.memo import Memo
+from bisector_service.projects.project import Project
+from bisector_service.projects.state import State
+from bisector_service.rpc import pages
+from bisector_service.rpc.listings import label_record
+
+# An item's key has 18 digits: one for whether it is undisputed, 7 for its falling doubt and 10 for its serial.
+_DOUBT_STEPS, _SERIALS = 10**7, 10**10
+
+
+@dataclass(frozen=True, eq=False)
+class _Reviewed:
+    """The review of these items, whose classes were these."""
+
+    serials: NDArray[np.int64]
+    classes: Classes
+    review: Review
+
+
+def review_labels(project: Project, call: Call, request: ReviewLabelsRequest) -> ReviewLabelsResponse:
+    start, count = pages.start(request.page_token), pages.size(request.page_size, 100, 10_000)
+    reviewed = _review(project, call)
+
+    def page(state: State) -> tuple[list[ReviewItem], str]:
+        return pages.fill(_entries(reviewed, start, state, project.items(state)), count)
+
+    items, token = project.journal.read(call, page)
+    return ReviewLabelsResponse(items=items, next_page_token=token)
+
+
+def _review(project: Project, call: Call) -> _Reviewed:
+    def look(state: State) -> tuple[list[int], Memo[_Reviewed]]:
+        return sorted(state.ballots.tied), Memo(project, "review", state)
+
+    with project.view(call, look) as view:
+        (tied_serials, memo), items, labels = view.facts, view.items, view.labels
+        if memo.value:
+            return memo.value
+        tied = items.rows(tied_serials)
+        serials = items.serials[np.concatenate([labels.rows, tied])]
+        if not len(labels) or not labels.classes:
+            doubts = (np.arange(len(serials)) >= len(labels)).astype(np.float64)
+            return _Reviewed(serials, (), Review(doubts, sp.csr_array((len(serials), 1), dtype=bool)))
+        # The project's learner has the closed form at hand. Refits are left to a fork, and keep no annotator waiting.
+        held_out = view.learner.held_out(call.budget)
+        study = Study(view.learner.fork(labels), labels, len(items))
+    return memo.get(call, lambda: _Reviewed(serials, labels.classes, review(study, held_out, tied, call.budget)))
+
+
+def _entries(reviewed: _Reviewed, start: int, state: State, items: Items) -> Iterator[tuple[int, ReviewItem]]:
+    """From the state as it is now, which may be a little later than the review."""
+    ballots, doubts, predicted = state.ballots, reviewed.review.doubts, reviewed.review.predicted
+    disputed = np.isin(reviewed.serials, _disputed(state))
+    steps = np.round((1 - doubts) * (_DOUBT_STEPS - 1)).astype(np.int64)
+    keys = (~disputed * _DOUBT_STEPS + steps) * _SERIALS + reviewed.serials % _SERIALS
+    order = np.argsort(keys)
+    for place in order[np.searchsorted(keys[order], start) :]:
+        serial = int(reviewed.serials[place])
+        if serial in ballots.reviews or not ballots.is_labelled(serial):
+            continue
+        columns = predicted.indices[predicted.indptr[place] : predicted.indptr[place + 1]]
+        item = ReviewItem(
+            item_id=items.id_of(serial),
+            classes=ballots.settled.get(serial, ()),
+            predicted=[reviewed.classes[column] for column in columns.tolist()],
+            doubt=doubts[place],
+            disputed=bool(disputed[place]),
+            records=[label_record(vote, items) for vote in ballots.standing(serial) if vote.is_label],
+        )
+        yield int(keys[place]), item
+
+
+def _disputed(state: State) -> list[int]:
+    return [
+        serial
+        for serial, votes in state.ballots.votes.items()
+        if len(votes) > 1 and len({vote.classes for vote in votes.values() if vote.is_label}) > 1
+    ]
