@@ -1,0 +1,1 @@
+"""The classifiers beside the incremental SVM: one a module, each listed in `models.classifier`."""

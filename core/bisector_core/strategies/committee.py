@@ -1,0 +1,74 @@
+"""Query by committee (Chinaei 2007, section 3.3): ask where hyperplanes drawn from the version space disagree most.
+
+The version space is that of the kernel K + 1 + λI, so it is never empty, whatever the labels.
+"""
+
+import math
+
+import numpy as np
+
+from bisector_core.budget import Budget
+from bisector_core.data import Batch
+from bisector_core.features.points import Points
+from bisector_core.models.machine import Machine
+from bisector_core.settings import Settings
+from bisector_core.solvers.billiard import Committee, warm_up
+from bisector_core.strategies.in_turn import Turn, take_turns
+from bisector_core.strategies.round import Round
+from bisector_core.strategies.simple_margin import smallest
+
+__all__ = ["agreement", "choose", "warm_up"]
+
+_MEMBERS = 64
+# Multiply-adds for the walk.
+_WORK = 1e9
+_MAX_DRAWS = 1_000_000
+
+
+def choose(round: Round) -> Batch:
+    return take_turns(round, _most_disputed)
+
+
+def agreement(
+    machine: Machine, points: Points, settings: Settings, rng: np.random.Generator, budget: Budget
+) -> tuple[int, int]:
+    """On how many random `points` in a row two random members agree, and how many the tₙ rule needs in order to stop.
+
+    It needs more than tₙ = ln(π²(n + 1)² / 3δ) / ε after n labels. The count ends once it is met or known to fail.
+    """
+    search = settings.search
+    limit = math.log(math.pi**2 * (len(machine.labels) + 1) ** 2 / (3 * search.delta)) / search.epsilon
+    needed = math.floor(min(limit, 1e18)) + 1
+    if not len(machine.problems) or not len(points):
+        return 0, needed
+    places, draws = np.unique(rng.integers(len(points), size=min(needed, _MAX_DRAWS)), return_inverse=True)
+    drawn = points.take(places).precise()
+    cross, diagonal = machine.space.gram(drawn, machine.basis.points) + 1, machine.space.diagonal(drawn) + 1
+    for problem in range(len(machine.problems)):
+        committee = _convene(machine, problem, search.effort / len(machine.problems), rng, budget)
+        budget.check()
+        chances = committee.votes(cross, diagonal)[draws, rng.integers(_MEMBERS, size=(2, len(draws)))]
+        first, second = rng.random(chances.shape) < chances
+        if (first != second).any():
+            return int((first != second).argmax()), needed
+    return len(draws), needed
+
+
+def _most_disputed(turn: Turn) -> dict[int, str]:
+    round = turn.round
+    positions = turn.affordable(np.flatnonzero(round.available))
+    committee = _convene(round.machine, turn.problem, turn.effort, round.rng, round.budget)
+    if not committee.mixed:
+        turn.cut_short()
+    votes = committee.votes(round.candidates.columns[:, positions].T, round.candidates.prior_variance[positions])
+    minority = 0.5 - np.abs(votes.mean(axis=1) - 0.5)
+    return {
+        int(positions[place]): f"splits the committee {1 - minority[place]:.0%} to {minority[place]:.0%}"
+        for place in smallest(-minority, min(turn.wanted, len(positions)))
+    }
+
+
+def _convene(machine: Machine, problem: int, effort: float, rng: np.random.Generator, budget: Budget) -> Committee:
+    signs = machine.signs[:, problem]
+    alphas = signs * machine.svm(problem).coefficients
+    return Committee(machine.basis.gram, signs, alphas, _MEMBERS, _WORK * effort, rng, budget)

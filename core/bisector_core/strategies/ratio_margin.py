@@ -1,0 +1,13 @@
+"""Ratio Margin (Tong and Koller, 2001): the item with the largest min(m⁻/m⁺, m⁺/m⁻).
+
+In a long, thin version space an even split may leave two small margins, which MaxMin would pass over.
+"""
+
+from bisector_core.data import Batch
+from bisector_core.strategies.in_turn import take_turns
+from bisector_core.strategies.margins import best_margins
+from bisector_core.strategies.round import Round
+
+
+def choose(round: Round) -> Batch:
+    return take_turns(round, lambda turn: best_margins(turn, "ratio"))
