@@ -51,9 +51,9 @@ class Endpoint:
         scheme, _, rest = address.partition(":")
         if not _is_grpc_target(address):
             host, port = _host_and_port(address)
-            return cls(f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}", _is_loopback(host))
+            return cls(f"dns:///[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}", is_loopback(host))
         if scheme in ("ipv4", "ipv6"):
-            return cls(address, all(_is_loopback(_host_and_port(one)[0]) for one in rest.split(",")))
+            return cls(address, all(is_loopback(_host_and_port(one)[0]) for one in rest.split(",")))
         return cls(address, scheme == "unix")
 
     def __str__(self) -> str:
@@ -118,7 +118,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
     raise invalid("address", f"expected HOST:PORT without a scheme or path, such as {DEFAULT_ADDRESS}")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
