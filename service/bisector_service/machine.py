@@ -37,7 +37,8 @@ def limit_numeric_threads(threads: int | None) -> None:
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:
     """This process's group and those above it, in cgroup version 2 or 1."""
-    for membership in _words(root, "proc/self/cgroup"):
+    memberships = root / "proc/self/cgroup"
+    for membership in memberships.read_text().splitlines() if memberships.exists() else ():
         _, controllers, group = membership.split(":", 2)
         if not controllers or controller in controllers.split(","):
             path = Path(group.lstrip("/"))

@@ -12,11 +12,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 
 import grpc
-from bisector_core.learner import warm_up
 from grpc_health.v1.health import SERVICE_NAME as HEALTH_SERVICE
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
+from bisector_core.learner import warm_up
 from bisector_service import limits, machine, metrics
 from bisector_service.config import CACHE_SHARE_OF_MEMORY, DEFAULT_DATA, Config, ConfigError
 from bisector_service.errors import Unavailable

@@ -144,7 +144,8 @@ def _parse(text: str) -> dict[bytes, Grant]:
     """Read lines of `ROLE TOKEN [PROJECT...]`. Errors quote nothing, since any word may be a misplaced token."""
     grants: dict[bytes, Grant] = {}
     for number, line in enumerate(text.splitlines(), 1):
-        words = line.split(" #")[0].replace(",", " ").split()
+        # A comment after an entry needs its space: `#news` may be a slip, and dropping it would grant every project.
+        words = re.split(r"\s#\s", line)[0].replace(",", " ").split()
         if not words or words[0].startswith("#"):
             continue
         if len(words) < 2 or words[0].lower() not in _ROLES:

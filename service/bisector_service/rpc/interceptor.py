@@ -13,14 +13,14 @@ from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from bisector.v1 import active_learning_pb2
 from bisector_service import limits, metrics
-from bisector_service.errors import InvalidArgument, ServiceError
+from bisector_service.errors import ServiceError
 from bisector_service.rpc.access import EVERYTHING, Grant, Tokens
 from bisector_service.rpc.admission import RequestMemory, Workers
+from bisector_service.rpc.parsing import parse
 from bisector_service.rpc.status import fail
 
 log = logging.getLogger(__name__)
@@ -79,11 +79,7 @@ class _Method:
             self.record(code, start)
 
     def _call(self, grant: Grant, data: bytes, context: grpc.ServicerContext) -> Any:
-        try:
-            request = self._request_class.FromString(data)
-        except DecodeError:
-            expected = self._request_class.__name__
-            raise InvalidArgument("MALFORMED_REQUEST", f"the bytes are not a {expected} with UTF-8 strings") from None
+        request = parse(self._request_class, data)
         grant.check_request(self.name, request)
         return getattr(self._servicer, self.name)(request, context)
 

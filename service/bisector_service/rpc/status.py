@@ -47,7 +47,7 @@ def _as_refusal(method: str, error: Exception) -> ServiceError:
         case Unsolvable():
             return FailedPrecondition("UNSOLVABLE", str(error))
         case Interrupted():
-            return DeadlineExceeded("DEADLINE", "the deadline came before there was an answer")
+            return DeadlineExceeded("DEADLINE_EXCEEDED", "the call ran out of time before it had an answer")
     incident = secrets.token_hex(6)
     log.error("call_failed", exc_info=error, extra={"method": method, "incident": incident})
     if isinstance(error, MemoryError):
