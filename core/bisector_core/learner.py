@@ -117,7 +117,7 @@ class Learner:
         return self._fitting.nbytes + self._selection.nbytes
 
     def _ready(self, budget: Budget) -> Fitting:
-        """A fork has nobody to run its jobs, so it fits the primal model itself where the exact one would be too large."""
+        """A fork has nobody to run its jobs, so it fits the primal model itself when it can't do without."""
         if job := model_job(self._fitting):
             snapshot = self._fitting.snapshot
             results = {**snapshot.results, MODEL: Result(job(budget))}

@@ -44,7 +44,7 @@ def renew(fitting: Fitting, budget: Budget) -> Arrays:
 def shortlist(
     fitting: Fitting, eligible: Mask, count: int, known: Rows, rng: np.random.Generator, budget: Budget
 ) -> Rows:
-    """At most `count` eligible rows, highest priority first. The sorted rows `known` are scored whatever the sift says."""
+    """At most `count` eligible rows, highest priority first. The sorted rows `known` are scored in any case."""
     machine, inputs = fitting.machine(budget), fitting.snapshot.pool.inputs
     if not len(machine.problems):
         return rng.permutation(draw(eligible, count, rng))

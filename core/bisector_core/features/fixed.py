@@ -13,7 +13,7 @@ from bisector_core.features.text import Vocabulary, words
 from bisector_core.settings import Settings
 
 # λ as a share of the mean k(x, x): where C is not set, and the least that float64 can tell from none.
-_NOISE, _LEAST_NOISE = 1e-2, 1e-11
+_NOISE, _LEAST_NOISE = 0.1, 1e-11
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS, _SAMPLE_VECTORS = 50_000, 20_000_000, 4096
 # With fewer points than this, summing the support vectors costs more than it saves.
 _FEW_POINTS = 8
@@ -123,8 +123,7 @@ class FixedSpace:
     def _of_products(self, products: Floats) -> Floats:
         if self.linear:
             return products
-        products *= self.gamma
-        products += self.coef0
+        products = self.gamma * products.astype(np.float64, copy=False) + self.coef0
         if self.kind == "sigmoid":
             return np.tanh(products)
         if np.abs(products).max(initial=0) > 10 ** (100 / self.degree):
