@@ -48,16 +48,16 @@ class BisectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The classes (n,) or, for a multi-label model, an indicator matrix (n, classes)."""
-        members = self._predict(self._inputs(X)).members[:, self._columns]
+        members = self._predict(X).members[:, self._columns]
         return members.astype(int) if self._multi_label else self.classes_[members.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Floats:
         """The calibrated probabilities (n, classes)."""
-        return self._predict(self._inputs(X)).probabilities[:, self._columns]
+        return self._predict(X).probabilities[:, self._columns]
 
     def decision_function(self, X: Any) -> Floats:
         """The scores (n, classes); with two exclusive classes, that of the second (n,)."""
-        scores = self._predict(self._inputs(X)).scores[:, self._columns]
+        scores = self._predict(X).scores[:, self._columns]
         return scores[:, 1] if len(self.classes_) == 2 and not self._multi_label else scores
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
@@ -78,9 +78,7 @@ class BisectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _load(self, file: ModelFile) -> None:
         self._schema, self._multi_label = file.schema, file.settings.multi_label
-        self._predict = lambda inputs, predictor=restore(file.settings, file.arrays): predictor.predict(
-            inputs, UNLIMITED
-        )
+        self._predictor = restore(file.settings, file.arrays)
         classes = np.array(file.classes, object)
         self._columns = np.argsort(classes)
         self.classes_ = classes[self._columns]
@@ -89,11 +87,12 @@ class BisectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.n_features_in_ = width
         # A file whose arrays don't fit together should fail here, and not at its first use.
         vectors = sp.csr_array(([1.0], [0], [0, 1]), (1, width)) if width else None
-        trial = self._predict(
-            self._inputs((["a trial"], vectors) if text and width else ["a trial"] if text else vectors)
-        )
+        trial = self._predict((["a trial"], vectors) if text and width else ["a trial"] if text else vectors)
         if trial.probabilities.shape != (1, len(classes)) or not np.isfinite(trial.probabilities).all():
             raise ModelFileError("the model is damaged: it gives no probability for some class")
+
+    def _predict(self, X: Any) -> Prediction:
+        return self._predictor.predict(self._inputs(X), UNLIMITED)
 
     def _inputs(self, X: Any) -> Inputs:
         if not self._schema.width:

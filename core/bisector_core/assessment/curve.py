@@ -1,8 +1,9 @@
 """The learning curve: the models that the first labels alone give, each against the one before and the audit."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from bisector_core.assessment.audit import FEWEST, Audit
 from bisector_core.assessment.stability import stability
 from bisector_core.assessment.study import Study
 from bisector_core.budget import Budget
-from bisector_core.data import Floats, Labels, Mask, Prediction, Rows
+from bisector_core.data import Floats, Mask, Prediction, Rows
 
 GROWTH = 1.5
-_FIRST = 10
+_FIRST = 15
 # How many of the pool's items, and of the labelled ones, each model predicts.
-_PROBES, _LABELS_PROBED = 4096, 4096
-# Without a closed form for leaving one out, a fold holds out this share of the labels, or more to keep the folds few.
-_HELD_OUT, _FOLDS = 0.1, 5
+_PROBES = 4096
+# The share of the labels that a fold keeps from the kernel alone, or from the whole model; more if the folds run out.
+_BLIND, _HELD_OUT, _MOST_FOLDS = 0.3, 0.1, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,57 +30,92 @@ class Point:
     accuracy: Accuracy | None
 
 
-def learning_curve(study: Study, audit: Audit | None, budget: Budget) -> Iterator[Point]:
-    """The points from the latest back, since the latest matter most and the budget may not last."""
-    probes = study.sample(study.size, _PROBES, "probes")
-    model, prediction = study, study.learner.predict(probes, budget)
-    while True:
-        count = len(model.labels)
-        accuracy = audit and _accuracy(model, study.labels, audit, probes, prediction, budget)
-        if (fewer := int(count / GROWTH)) < _FIRST:
-            yield Point(count, None, accuracy)
-            return
-        budget.check()
-        model, later = study.using(slice(fewer)), prediction
-        prediction = model.learner.predict(probes, budget)
-        yield Point(count, stability(prediction.members, later.members), accuracy)
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """A model of the project's first labels, and the audited labels among them that it can be tested on."""
+
+    study: Study
+    tested: Rows
+    probes: Rows
+    budget: Budget
+
+    @cached_property
+    def probed(self) -> Prediction:
+        return self.study.learner.predict(self.probes, self.budget)
 
 
-def _accuracy(
-    model: Study, truth: Labels, audit: Audit, probes: Rows, probed: Prediction, budget: Budget
-) -> Accuracy | None:
-    """Of a model that has the first labels of `truth`."""
-    count, learner = len(model.labels), model.learner
-    audited = np.flatnonzero(np.isin(truth.rows, audit.rows))
-    seen, later = audited[audited < count], audited[audited >= count]
-    rights, confidences = [np.empty(0, bool)], [np.empty(0)]
-    for chosen, members, confidence in _unseen(model, seen, count == len(truth), budget):
-        rights.append(_right(members, truth.members[chosen]))
-        confidences.append(confidence)
-    if len(later):
-        prediction = learner.predict(truth.rows[later], budget)
-        rights.append(_right(prediction.members, truth.members[later]))
-        confidences.append(prediction.confidences)
-    right = np.concatenate(rights)
-    if len(right) < FEWEST:
-        return None
-    unlabelled = probed.confidences[~np.isin(probes, model.labels.rows)]
-    rate, trials = weighted_rate(right, np.concatenate(confidences), unlabelled)
-    chosen = model.sample(count, _LABELS_PROBED, "labels probed")
-    fitted = float(_right(learner.predict(truth.rows[chosen], budget).members, truth.members[chosen]).mean())
-    share = count / model.size
-    return Accuracy(fitted * share, 1 - share, rate, trials, audit.unanswered, len(right))
+class Curve:
+    def __init__(self, study: Study, audit: Audit | None, budget: Budget) -> None:
+        self._study, self._audit, self._budget = study, audit, budget
+        self._audited = np.flatnonzero(np.isin(study.labels.rows, audit.rows if audit else ()))
+        self._probes = study.sample(len(study.pool), _PROBES, "probes")
+        self._present = _Model(study, self._audited, self._probes, budget)
 
+    def points(self) -> Iterator[Point]:
+        """From the latest back, since the latest matter most and the budget may not last."""
+        model, accuracy = self._present, self.accuracy()
+        while (fewer := int(len(model.study.labels) / GROWTH)) >= _FIRST:
+            later, model = model, self._earlier(fewer)
+            yield Point(len(later.study.labels), stability(model.probed.members, later.probed.members), accuracy)
+            accuracy = self._estimate(model, [model])
+        yield Point(len(model.study.labels), None, accuracy)
 
-def _unseen(model: Study, chosen: Rows, refit: bool, budget: Budget) -> Iterator[tuple[Rows, Mask, Floats]]:
-    """The predicted classes and the confidence of the chosen labels, without their help."""
-    if (held_out := model.learner.held_out(budget)) is not None:
-        yield chosen, held_out.members[chosen], held_out.confidences[chosen]
-    elif refit:
-        folds = min(_FOLDS, math.ceil(len(chosen) / (_HELD_OUT * len(model.labels))))
-        for held, prediction in model.unseen(chosen, folds, budget):
-            yield held, prediction.members, prediction.confidences
+    def accuracy(self) -> Accuracy | None:
+        """Of the present model, which has seen the audit and so is tested through stand-ins that have not."""
+        study, every = self._study, np.arange(len(self._study.labels))
+        if not study.leaves_one_out(len(every)):
+            folds = self._folds(len(every), _HELD_OUT)
+            stand_ins = ((study.using(np.setdiff1d(every, fold), self._budget), fold) for fold in folds)
+        elif study.learner.settings.kernel == "adaptive":
+            stand_ins = ((study.using(every, self._budget, fold), fold) for fold in self._folds(len(every), _BLIND))
+        else:
+            return self._estimate(self._present, [self._present])
+        return self._estimate(self._present, (_Model(*pair, self._probes, self._budget) for pair in stand_ins))
 
+    def _folds(self, count: int, share: float) -> list[Rows]:
+        audited = self._audited[self._audited < count]
+        return self._study.folds(audited, min(_MOST_FOLDS, math.ceil(len(audited) / (share * count))))
 
-def _right(predicted: Mask, members: Mask) -> Mask:
-    return np.asarray((predicted == members).all(axis=1))
+    def _earlier(self, count: int) -> _Model:
+        """One fit must do for the point and its test, so it is blind to one fold of the audit at most."""
+        tested = self._audited[self._audited < count]
+        if not self._study.leaves_one_out(count):
+            tested = tested[:0]
+        elif self._study.learner.settings.kernel == "adaptive":
+            tested = tested[: int(_BLIND * count)]
+        return _Model(self._study.using(np.arange(count), self._budget, tested), tested, self._probes, self._budget)
+
+    def _estimate(self, model: _Model, stand_ins: Iterable[_Model]) -> Accuracy | None:
+        if self._audit is None:
+            return None
+        count, size = len(model.study.labels), len(self._study.pool)
+        results = [self._predicted(model, self._audited[self._audited >= count])]
+        for judged in stand_ins:
+            results.append(self._held_out(judged, count))
+        right, confidences = map(np.concatenate, zip(*results, strict=True))
+        if len(right) < FEWEST:
+            return None
+        # Confidences are only comparable between models that are alike, so the pool's come from a stand-in too.
+        unlabelled = judged.probed.confidences[~np.isin(self._probes, model.study.labels.rows)]
+        rate, trials = weighted_rate(right, confidences, unlabelled)
+        fitted, _ = self._predicted(model, self._study.sample(count, _PROBES, "labels probed"))
+        return Accuracy(
+            float(fitted.mean()) * count / size, 1 - count / size, rate, trials, self._audit.unanswered, len(right)
+        )
+
+    def _held_out(self, model: _Model, count: int) -> tuple[Mask, Floats]:
+        """Like `_predicted`, for the model's tested labels and without their help."""
+        if len(model.study.labels) < count or not len(model.tested):
+            return self._predicted(model, model.tested)
+        held_out = model.study.learner.held_out(self._budget)
+        assert held_out is not None
+        right = (held_out.members == model.study.labels.members).all(axis=1)
+        return right[model.tested], held_out.confidences[model.tested]
+
+    def _predicted(self, model: _Model, chosen: Rows) -> tuple[Mask, Floats]:
+        """Whether the model gets these of the project's labels right, and its confidence."""
+        labels, right, confidences = self._study.labels, np.empty(len(chosen), bool), np.empty(len(chosen))
+        for piece, prediction in model.study.predict(labels.rows[chosen], self._budget):
+            right[piece] = (prediction.members == labels.members[chosen[piece]]).all(axis=1)
+            confidences[piece] = prediction.confidences
+        return right, confidences

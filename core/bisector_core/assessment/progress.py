@@ -6,7 +6,7 @@ import numpy as np
 
 from bisector_core.assessment import stopping
 from bisector_core.assessment.audit import FEWEST, Audit, audit_sample
-from bisector_core.assessment.curve import Point, learning_curve
+from bisector_core.assessment.curve import Curve, Point
 from bisector_core.assessment.stopping import Advice
 from bisector_core.assessment.study import Study
 from bisector_core.assessment.version_space import by_committee, count_undetermined
@@ -35,12 +35,12 @@ class Progress:
 def assess(study: Study, audit_order: Rows, screened: Rows, targets: Targets, budget: Budget) -> Progress:
     """`screened` is as in `stopping.by_recall`."""
     progress, settings = Progress(), study.learner.settings
-    labelled = np.zeros(study.size, bool)
+    labelled = np.zeros(len(study.pool), bool)
     labelled[study.labels.rows] = True
     _trace(progress, study, audit_sample(audit_order, labelled), budget)
     advice = stopping.by_curve(progress.curve, targets.accuracy)
     if settings.strategy == "find" and settings.target:
-        advice = stopping.by_recall(study.labels, settings.target, screened, study.size, targets.recall)
+        advice = stopping.by_recall(study.labels, settings.target, screened, len(study.pool), targets.recall)
     try:
         geometric = _examine_version_space(progress, study, budget)
     except Interrupted:
@@ -52,7 +52,7 @@ def assess(study: Study, audit_order: Rows, screened: Rows, targets: Targets, bu
 
 def _trace(progress: Progress, study: Study, audit: Audit | None, budget: Budget) -> None:
     try:
-        for point in learning_curve(study, audit, budget):
+        for point in Curve(study, audit, budget).points():
             progress.curve.insert(0, point)
     except (Interrupted, Unsolvable) as error:
         if not progress.curve:

@@ -1,6 +1,6 @@
 """Which labels are wrong: those that a model which has not seen them disagrees with most."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,13 +32,22 @@ def review(study: Study, held_out: Prediction | None, tied: Rows, budget: Budget
     if count > 1 and held_out is not None:
         parts = [(np.arange(count), held_out)]
     elif count > 1:
-        parts = study.unseen(np.arange(count), 2 if count > _MOST_LABELS else _FOLDS, budget, _MOST_LABELS)
+        parts = _cross_validated(study, budget)
     for chosen, prediction in parts:
         doubts[chosen] = _doubts(prediction, labels.members[chosen], study.learner.settings.multi_label)
         predicted[chosen] = prediction.members
     for piece, prediction in study.predict(tied, budget):
         predicted[count:][piece] = prediction.members
     return Review(doubts, sp.csr_array(predicted))
+
+
+def _cross_validated(study: Study, budget: Budget) -> Iterator[tuple[Rows, Prediction]]:
+    every = np.arange(len(study.labels))
+    for fold in study.folds(every, 2 if len(every) > _MOST_LABELS else _FOLDS):
+        others = np.setdiff1d(every, fold)
+        model = study.using(others[study.sample(len(others), _MOST_LABELS, "fold")], budget)
+        for piece, prediction in model.predict(study.labels.rows[fold], budget):
+            yield fold[piece], prediction
 
 
 def _doubts(prediction: Prediction, members: Mask, multi_label: bool) -> Floats:

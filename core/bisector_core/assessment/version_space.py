@@ -52,7 +52,8 @@ def count_undetermined(study: Study, budget: Budget) -> Undetermined:
 
 
 def by_committee(study: Study, budget: Budget) -> Advice | None:
-    learner, rows = study.learner, _unlabelled(study)[:_FIRST_LOOK]
+    learner = study.learner
+    rows = _unlabelled(study)[: int(np.clip(20 / learner.settings.search.epsilon, _FIRST_LOOK, _LARGEST_LOOK))]
     if not len(rows):
         return None
     rng = generator(learner.settings, "committee's rule", len(study.labels))
@@ -63,6 +64,6 @@ def by_committee(study: Study, budget: Budget) -> Advice | None:
 
 
 def _unlabelled(study: Study) -> Rows:
-    free = np.ones(study.size, bool)
+    free = np.ones(len(study.pool), bool)
     free[study.labels.rows] = False
     return generator(study.learner.settings, "unlabelled").permutation(np.flatnonzero(free))

@@ -32,7 +32,9 @@ def get_progress(project: Project, call: Call, request: GetProgressRequest) -> G
         return _counted(*project.journal.read(call, lambda state: (_counts(state), Tallies(state))))
     with project.view(call, lambda state: _facts(project, state)) as view:
         facts, items, labels = view.facts, view.items, view.labels
-        study = Study(view.learner.fork(labels), labels, len(items)) if len(labels) and labels.classes else None
+        study = None
+        if len(labels) and labels.classes:
+            study = Study(view.learner.fork(labels), items.pool, labels, view.published)
         weights = view.learner.view_weights()
     # The fork leaves the project's learner free for the annotators.
     progress = Progress()

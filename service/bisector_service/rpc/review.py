@@ -58,7 +58,7 @@ def _review(project: Project, call: Call) -> _Reviewed:
             return _Reviewed(serials, (), Review(doubts, sp.csr_array((len(serials), 1), dtype=bool)))
         # The project's learner has the closed form at hand. Refits are left to a fork, and keep no annotator waiting.
         held_out = view.learner.held_out(call.budget)
-        study = Study(view.learner.fork(labels), labels, len(items))
+        study = Study(view.learner.fork(labels), items.pool, labels, view.published)
     return memo.get(call, lambda: _Reviewed(serials, labels.classes, review(study, held_out, tied, call.budget)))
 
 
