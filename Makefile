@@ -5,14 +5,14 @@ UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
 API := proto/bisector/v1/*.proto
 GENERATED := clients/python/bisector/v1 service/bisector_service/log/v1 docs/messages.md
-# The revision whose protocol and stored format this one must not break.
-RELEASED ?= main
+# The protocol and the stored format as last released, which no change may break.
+RELEASED := proto/released.binpb
 
 # The generator matches the oldest grpcio and protobuf that the package allows.
 PYTHON_PROTOC := $(UV) tool run --quiet --python $(PYTHON) --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
 	python -m grpc_tools.protoc -I proto
 
-.PHONY: run test test-faults test-label-studio test-deploy test-languages lint bench-env proto \
+.PHONY: run test test-faults test-label-studio test-deploy test-languages lint bench-env proto release-proto \
 	stubs stubs-typescript stubs-go stubs-java
 
 run: .venv/.run
@@ -31,7 +31,7 @@ lint: proto
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto
-	$(BIN)/buf breaking proto --against '.git#ref=$(RELEASED),subdir=proto'
+	$(BIN)/buf breaking proto --against $(RELEASED)
 	git diff --exit-code --stat -- $(GENERATED)
 
 bench-env: .venv/.test .venv/.bench
@@ -42,6 +42,9 @@ proto: .venv/.lint
 		proto/bisector/v1/active_learning.proto
 	$(PYTHON_PROTOC) --python_out=service --mypy_out=quiet:service proto/bisector_service/log/v1/*.proto
 	$(BIN)/buf build proto --as-file-descriptor-set -o - | $(BIN)/python docs/render_messages.py > docs/messages.md
+
+release-proto: lint
+	$(BIN)/buf build proto --exclude-source-info -o $(RELEASED)
 
 stubs: stubs-typescript stubs-go stubs-java
 

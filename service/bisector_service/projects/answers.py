@@ -6,6 +6,7 @@ from bisector_service.errors import InvalidArgument, quoted
 from bisector_service.log.v1.log_pb2 import Answer, Answered, Event, Receipt
 from bisector_service.projects.ballots import as_classes
 from bisector_service.projects.call import Call
+from bisector_service.projects.journal import remembered
 from bisector_service.projects.names import annotator_name, check_name
 from bisector_service.projects.project import Project
 from bisector_service.projects.state import State
@@ -16,8 +17,6 @@ _ACTIONS = frozenset(Action.values())
 def submit(project: Project, call: Call, request: SubmitLabelRequest, receipt: Receipt | None) -> int:
     """Store the answers, and return how many items have a label."""
     annotator = annotator_name(request.annotator)
-    if not request.labels and not request.release_all:
-        raise InvalidArgument("NO_LABELS", "must not be empty", "labels")
     limits.check(len(request.labels), limits.ANSWERS_PER_CALL, "labels", "labels")
     ids = [label.item_id for label in request.labels]
 
@@ -40,7 +39,14 @@ def submit(project: Project, call: Call, request: SubmitLabelRequest, receipt: R
                 answers.add(serial=serial, annotator=annotator, action=ACTION_RELEASE)
         return event
 
-    project.journal.commit(call, decide, receipt)
+    def basis(state: State) -> object:
+        ballots = state.ballots
+        # Other people's labels matter only close to a limit.
+        room = min(limits.LABELLED_ITEMS - ballots.labelled_count, limits.ANSWERS - len(ballots.history))
+        held = request.release_all and list(state.leases.by_annotator.get(annotator, ()))
+        return state.removals, state.settings, len(ballots.usage), len(ballots.annotators), min(room, len(ids)), held
+
+    project.journal.commit(call, remembered(decide, basis), receipt)
     return project.journal.peek(call, lambda state: state.ballots.labelled_count)
 
 

@@ -1,7 +1,7 @@
 """Everyone's answers on each item, and the one label that they settle on."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from bisector.v1.label_pb2 import ACTION_LABEL, ACTION_RETRACT, Action
@@ -74,16 +74,14 @@ class Ballots:
             self._withdraw(vote)
         self._settle(serial)
 
-    def rename(self, old: str, new: str) -> None:
-        """Standing labels take the new name; the history keeps what was said at the time."""
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Standing labels take the new names; the history keeps what was said at the time."""
         for serial in sorted(self.answered()):
             votes = list(self.standing(serial))
-            if any(old in vote.classes for vote in votes):
+            if any(name in names for vote in votes for name in vote.classes):
                 for vote in votes:
                     self._withdraw(vote)
-                    self._enter(
-                        vote._replace(classes=as_classes(new if name == old else name for name in vote.classes))
-                    )
+                    self._enter(vote._replace(classes=as_classes(names.get(name, name) for name in vote.classes)))
                 self._settle(serial)
 
     def _enter(self, vote: Vote) -> None:

@@ -39,7 +39,7 @@ def parse(message: item_pb2.Inputs) -> Inputs:
     limits.check(message.sparse.columns, limits.SPARSE_WIDTH, "columns", "inputs.sparse.columns")
     inputs = unpack(message)
     if inputs.texts is None and inputs.vectors is None:
-        raise InvalidArgument("NO_INPUTS", "holds neither texts nor vectors", "inputs")
+        return Inputs(texts=np.empty(0, object))
     if inputs.texts is not None:
         for row, text in enumerate(inputs.texts):
             if 4 * len(text) > limits.TEXT_BYTES:
@@ -104,7 +104,9 @@ def fingerprints(inputs: Inputs) -> NDArray[np.uint64]:
         hashes = [digest(text.encode()) for text in inputs.texts]
     if (vectors := inputs.vectors) is not None and sp.issparse(vectors):
         pairs = np.column_stack([vectors.indices.astype("<i4"), vectors.data.view("<i4")])
-        hashes = [digest(pairs[start:stop]) for start, stop in zip(vectors.indptr, vectors.indptr[1:], strict=False)]
+        hashes = [
+            digest(pairs[start:stop].data) for start, stop in zip(vectors.indptr, vectors.indptr[1:], strict=False)
+        ]
     elif vectors is not None:
         # Adding zero turns -0.0 into 0.0.
         hashes = [digest(row, seed) for row, seed in zip(vectors + np.float32(0), hashes, strict=True)]

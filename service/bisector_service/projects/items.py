@@ -60,6 +60,7 @@ class Shelf:
         self._blobs = blobs
         self._state: State | None = None
         self._created = 0.0
+        self._items: Items | None = None
         # Moves when the pool is replaced by one that needn't start with the same rows.
         self.generation = 0
         self._reset(Schema())
@@ -99,7 +100,7 @@ class Shelf:
         self._schema = schema
         self._loaded: list[Chunk] = []
         self._removals = 0
-        self._items: Items | None = None
+        self._items = None
         self.serial_of: dict[str, int] = {}
         self._new_columns()
 

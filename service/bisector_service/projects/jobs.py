@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from weakref import WeakMethod
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from bisector_core.data import Arrays, Job
 from bisector_core.errors import Interrupted
 from bisector_service import metrics
-from bisector_service.log.v1.log_pb2 import Event, JobClaimed, Published
+from bisector_service.log.v1.log_pb2 import Event, JobClaimed, Published, Receipt
 from bisector_service.projects.call import POLL_SECONDS, Call
 from bisector_service.projects.journal import Journal
 from bisector_service.projects.state import State
@@ -48,7 +49,7 @@ class Jobs:
         self._after_removal = after_removal
         self._running: dict[str, Future[None]] = {}
         self._own_claims: dict[str, float] = {}
-        # The last result of each kind that was made or loaded here, with its blobs.
+        # The last result of each kind that was loaded, with its blobs.
         self._results: dict[str, tuple[tuple[str, ...], Arrays]] = {}
         self._published: tuple[object, Mapping[str, Arrays]] = None, {}
 
@@ -73,17 +74,8 @@ class Jobs:
         return self._published[1]
 
     def run(self, job: Job, basis: Basis) -> None:
-        """Do a job and publish it. No caller's deadline stops it, so that a retry finds it done."""
-        call = Call(active=lambda: self._open and self._workshop.open)
-        with metrics.JOB_SECONDS.labels(job.kind).time():
-            arrays = job.run(call.budget)
-        archive = io.BytesIO()
-        np.savez(archive, allow_pickle=False, **arrays)
-        blobs = tuple(self._journal.blobs.put_pieces("result", archive.getvalue()))
-        event = Event(published=Published(kind=job.kind, blobs=blobs))
-        self._journal.commit(Call(), lambda state: event if basis.still_wants(job.kind, state) else None)
-        if basis.state.removals != basis.removals and (renew := self._after_removal()):
-            renew()
+        self._run(job, basis)
+        _follow_up(basis, self._after_removal)
 
     def start(self, job: Job, basis: Basis, awaited: bool) -> None:
         """Have a job done in the background, unless it is being done. Raises what stopped an awaited one."""
@@ -95,7 +87,8 @@ class Jobs:
             if (error := last.exception()) and not isinstance(error, Interrupted):
                 raise error
         if self._may_claim(job.kind, basis.state, awaited):
-            self._running[job.kind] = self._workshop.start(lambda: self._claim_and_run(job, basis, awaited))
+            future = self._running[job.kind] = self._workshop.start(lambda: self._claim_and_run(job, basis, awaited))
+            future.add_done_callback(partial(_follow_up, basis, self._after_removal))
 
     def wait(self, kind: str) -> None:
         """Pause until the job ends here, or long enough to look for another replica's result again."""
@@ -115,7 +108,24 @@ class Jobs:
             if not basis.still_wants(job.kind, state) or not self._may_claim(job.kind, state, awaited):
                 return None
             until = self._own_claims[job.kind] = self._journal.now() + CLAIM_SECONDS
-            return Event(job_claimed=JobClaimed(kind=job.kind, until=until), receipt={"count": 1})
+            return Event(job_claimed=JobClaimed(kind=job.kind, until=until), receipt=Receipt(count=1))
 
         if self._journal.commit(Call(), claim):
-            self.run(job, basis)
+            self._run(job, basis)
+
+    def _run(self, job: Job, basis: Basis) -> None:
+        """Do a job and publish it. No caller's deadline stops it, so that a retry finds it done."""
+        call = Call(active=lambda: self._open and self._workshop.open)
+        with metrics.JOB_SECONDS.labels(job.kind).time():
+            arrays = job.run(call.budget)
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        blobs = tuple(self._journal.blobs.put_pieces("result", archive.getvalue()))
+        event = Event(published=Published(kind=job.kind, blobs=blobs))
+        self._journal.commit(Call(), lambda state: event if basis.still_wants(job.kind, state) else None)
+
+
+def _follow_up(basis: Basis, after_removal: WeakMethod[Callable[[], None]], _: object = None) -> None:
+    """A result may hold content that was removed while it was being made."""
+    if basis.state.removals != basis.removals and (renew := after_removal()):
+        renew()

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from bisector_service import metrics
@@ -15,6 +15,19 @@ from bisector_service.projects.state import FORMAT, State
 from bisector_service.store.port import BlobMissing, Change, Entry, Head, Store, Tail
 
 T = TypeVar("T")
+
+
+def remembered(decide: Callable[[State], Event], basis: Callable[[State], object]) -> Callable[[State], Event]:
+    """A slow decision that stands while its `basis` does. Made anew each time, it would lose every race."""
+    last: tuple[object, Event] | None = None
+
+    def decide_if_changed(state: State) -> Event:
+        nonlocal last
+        if last is None or last[0] != (state, basis(state)):
+            last = (state, basis(state)), decide(state)
+        return last[1]
+
+    return decide_if_changed
 
 
 class Journal:
@@ -43,13 +56,23 @@ class Journal:
         """As `read`, without a trip to the store: for a call that has caught up already."""
         return self._locked(call, lambda: look(self.state or self._catch_up()))
 
-    def commit(self, call: Call, decide: Callable[[State], Event | None], receipt: Receipt | None = None) -> int:
+    def commit(
+        self,
+        call: Call,
+        decide: Callable[[State], Event | None],
+        receipt: Receipt | None = None,
+        staged: Collection[str] = (),
+    ) -> int:
         """Append what `decide` makes of the current state, unless `receipt` shows that it was done before.
 
         `decide` raises to refuse, and may run several times. It puts the count that a repeat of the request should
-        get into its event's receipt; that count is returned.
+        get into its event's receipt; that count is returned. Of the `staged` blobs, those left unused are deleted.
         """
-        return self._locked(call, lambda: self._commit(call, decide, receipt))
+        return self._locked(call, lambda: self._commit(call, decide, receipt, staged))
+
+    def confirm(self, call: Call) -> None:
+        """Make what was only read as durable as what was appended, before a reply relies on it."""
+        self._locked(call, lambda: self._store.confirm(self._project, self._head))
 
     def snapshot_is_due(self) -> bool:
         return (state := self.state) is not None and snapshots.is_due(state, self._head.number)
@@ -93,7 +116,9 @@ class Journal:
                     raise DataLoss("BLOB_MISSING", "the store has lost part of the project") from None
                 missing_at = self._head
 
-    def _commit(self, call: Call, decide: Callable[[State], Event | None], receipt: Receipt | None) -> int:
+    def _commit(
+        self, call: Call, decide: Callable[[State], Event | None], receipt: Receipt | None, staged: Collection[str]
+    ) -> int:
         # The cached state is tried first, which makes a write one trip. Only an append may rest on it, since the
         # store checks the head; any other outcome is looked at again after catching up.
         state, current = self.state, False
@@ -105,7 +130,7 @@ class Journal:
                 if earlier and receipt and earlier.digest != receipt.digest:
                     raise InvalidArgument("REQUEST_ID_REUSED", "was already used for another request", "request_id")
                 event = None if earlier else decide(state)
-                outcome = None if event is None else self._append(state, event, receipt)
+                outcome = None if event is None else self._append(state, event, receipt, staged)
             except (ServiceError, BlobMissing) as error:
                 if current or isinstance(error, Unavailable):
                     raise
@@ -120,20 +145,24 @@ class Journal:
             elif not current:
                 state = None
             elif earlier:
-                self._store.confirm(self._project)
+                self._store.confirm(self._project, self._head)
                 return earlier.total
             else:
                 return 0
 
-    def _append(self, state: State, event: Event, receipt: Receipt | None) -> int | Tail:
+    def _append(self, state: State, event: Event, receipt: Receipt | None, staged: Collection[str]) -> int | Tail:
         event.reader, event.time = FORMAT, self.now()
         if receipt:
             event.receipt.key, event.receipt.digest = receipt.key, receipt.digest
-        # The log keeps what follows the snapshot before, so that a replica that is a little behind needn't start afresh.
+        # The log keeps what follows the snapshot before, so that a replica a little behind needn't start afresh.
         trim_before = state.snapshot.covers if event.HasField("snapshotted") else 0
-        change = Change(event.SerializeToString(), *state.blob_changes(event), trim_before)
+        keep, drop = state.blob_changes(event)
+        if unused := set(staged).difference(keep):
+            drop += unused.difference(state.blobs())
+        change = Change(event.SerializeToString(), keep, drop, trim_before)
         try:
-            outcome = self._store.append(self._project, self._head, change)
+            with metrics.phase("store", state.strategy):
+                outcome = self._store.append(self._project, self._head, change)
         except BlobMissing:
             cause = "what the call stored beforehand has expired, or went with its project; send it again"
             raise FailedPrecondition("UPLOAD_EXPIRED", cause) from None
@@ -143,7 +172,10 @@ class Journal:
         return event.receipt.count
 
     def _catch_up(self, tail: Tail | None = None) -> State:
-        tail = tail or self._store.read(self._project, self._head if self.state else None)
+        if tail is None and self.state:
+            with metrics.phase("store", self.state.strategy):
+                tail = self._store.read(self._project, self._head)
+        tail = tail or self._store.read(self._project, None)
         entries: list[Entry] = []
         restarted = self.state is None
         while True:

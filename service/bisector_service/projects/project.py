@@ -1,6 +1,7 @@
 """All that a replica keeps of one project: the fold of its log, and what is derived from that."""
 
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -24,6 +25,8 @@ from bisector_service.store.port import Store
 
 T = TypeVar("T")
 
+# So that a snapshot that is slow, or that a full store refuses, is not begun again by every call.
+SNAPSHOT_PAUSE_SECONDS = 5.0
 # What Python's objects add, in bytes, to a project, an item, an answer and a receipt.
 PROJECT_OVERHEAD, ITEM_OVERHEAD, ANSWER_OVERHEAD, RECEIPT_OVERHEAD = 20_000, 220, 700, 300
 
@@ -60,7 +63,9 @@ class Project:
         self._training = TrainingSet()
         # A cycle would keep an evicted pool in memory until the collector's next full pass.
         self._jobs = Jobs(self.journal, workshop, weakref.WeakMethod(self.renew_index))
-        self._snapshot: Future[None] | None = None
+        self._renewal: Future[None] | None = None
+        self._renewal_waits = False
+        self._next_snapshot = 0.0
         self._learner_lock = threading.Lock()
         self._learner: Learner | None = None
         self._learner_basis: object = None
@@ -76,7 +81,7 @@ class Project:
 
     @property
     def busy(self) -> bool:
-        return self._jobs.busy
+        return self._jobs.busy or bool(self._renewal and not self._renewal.done())
 
     def check_fits(self, count: int, size: int) -> int:
         """The memory that a pool needs, if the replica has that much."""
@@ -128,18 +133,26 @@ class Project:
         """Replace published work that may hold removed content, without waiting for a call that needs it."""
 
         def renew() -> None:
-            with self.view(Call(active=lambda: self._workshop.open), lambda state: None):
-                pass
+            call = Call(active=lambda: self._workshop.open)
+            call.acquire(self._learner_lock)
+            try:
+                self._renewal_waits = False
+                self._prepare(call, lambda state: None, suggesting=False)
+            finally:
+                self._learner_lock.release()
 
-        if (state := self.journal.state) and state.published:
-            self._workshop.start(renew)
+        waiting = self._renewal_waits and self._renewal and not self._renewal.done()
+        if (state := self.journal.state) and state.published and self._workshop.open and not waiting:
+            self._renewal_waits = True
+            self._renewal = self._workshop.start(renew)
 
     def close(self) -> None:
         self._jobs.close()
 
     def tidy(self) -> None:
-        if self.journal.snapshot_is_due() and (self._snapshot is None or self._snapshot.done()):
-            self._snapshot = self._workshop.start(lambda: self.journal.take_snapshot(Call()))
+        if self.journal.snapshot_is_due() and time.monotonic() >= self._next_snapshot:
+            self._next_snapshot = time.monotonic() + SNAPSHOT_PAUSE_SECONDS
+            self._workshop.start(lambda: self.journal.take_snapshot(Call()))
 
     def _prepare(self, call: Call, look: Callable[[State], T], suggesting: bool) -> tuple[View[T], str | None]:
         """The view, and the kind of background work that must be published before it can be used."""

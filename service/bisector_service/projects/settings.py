@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.message import Message
 
 from bisector.v1 import settings_pb2
@@ -20,6 +21,8 @@ from bisector_service.projects.names import check_name
 from bisector_service.projects.state import State
 
 DEFAULT_LEASE_SECONDS = 600.0
+# A target accuracy can only be shown by an audit, so it brings one with it.
+AUDIT_SHARE_FOR_TARGET = 0.2
 _FIXED = ("seed", "multi_label")
 _TINY = 1e-9
 
@@ -45,7 +48,7 @@ _RANGES = {
     "target_accuracy": (_TINY, 1),
     "target_recall": (_TINY, 1),
 }
-_ENUMS = {
+_ENUMS: dict[str, Any] = {
     "strategy": settings_pb2.Strategy,
     "model.classifier": settings_pb2.Classifier,
     "model.kernel": settings_pb2.Kernel,
@@ -87,6 +90,12 @@ def to_core(settings: Settings) -> core.Settings:
 
     built: core.Settings = build(core.Settings, settings, "seed", "multi_label", "target")
     return built
+
+
+def audit_share(settings: Settings) -> float:
+    if settings.HasField("audit_share") or not settings.HasField("target_accuracy"):
+        return settings.audit_share
+    return AUDIT_SHARE_FOR_TARGET
 
 
 def update(state: State, request: UpdateProjectRequest) -> Event:
@@ -147,8 +156,7 @@ def _paths_set(message: Message, prefix: str = "") -> list[str]:
 
 
 def _assign(settings: Settings, source: Settings, path: str, field: str) -> None:
-    mask = UpdateProjectRequest(update_mask={"paths": [path]}).update_mask
-    if not mask.IsValidForDescriptor(Settings.DESCRIPTOR):
+    if not FieldMask(paths=[path]).IsValidForDescriptor(Settings.DESCRIPTOR):
         raise InvalidArgument("BAD_SETTING", f"there is no setting {quoted(path)}", field)
     (target, name), (origin, _) = _owner(settings, path), _owner(source, path)
     target.ClearField(name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bisector.v1.item_pb2 import Schema
 from bisector.v1.label_pb2 import ACTION_RELEASE, ACTION_RETRACT
-from bisector.v1.settings_pb2 import Settings
+from bisector.v1.settings_pb2 import STRATEGY_AUTO, Settings, Strategy
 from bisector_service.errors import Unavailable
 from bisector_service.log.v1 import log_pb2
 from bisector_service.projects.ballots import Ballots, Classes, Vote
@@ -38,6 +38,7 @@ class Chunk(NamedTuple):
 class State:
     def __init__(self) -> None:
         self.settings = Settings()
+        self.strategy = ""
         self.create_time = 0.0
         self.schema: Schema | None = None
         # By first serial, in order.
@@ -147,9 +148,13 @@ class State:
         return [blob for blobs in self.published.values() for blob in blobs]
 
     def _configure(self, fact: log_pb2.Configured) -> None:
-        for rename in fact.renames:
-            self.ballots.rename(rename.old_name, rename.new_name)
+        names: dict[str, str] = {}
+        for rename in reversed(fact.renames):
+            names[rename.old_name] = names.get(rename.new_name, rename.new_name)
+        if names:
+            self.ballots.rename(names)
         old, self.settings = self.settings, fact.settings
+        self.strategy = Strategy.Name(self.settings.strategy or STRATEGY_AUTO).removeprefix("STRATEGY_").lower()
         if (old.strategy, old.target) != (self.settings.strategy, self.settings.target):
             self.screened = {}
         if (old.labels_per_item, old.max_skips) != (self.settings.labels_per_item, self.settings.max_skips):

@@ -10,14 +10,14 @@ import numpy as np
 from bisector_core.data import Inputs, Mask, Prediction, Query, Rows
 from bisector_core.errors import Interrupted, Unsolvable
 from bisector_service import limits, metrics
-from bisector_service.log.v1.log_pb2 import Event, Leased
+from bisector_service.log.v1.log_pb2 import Event, Leased, Receipt
 from bisector_service.projects import content
 from bisector_service.projects.ballots import Classes
 from bisector_service.projects.call import Call
 from bisector_service.projects.items import Items
 from bisector_service.projects.leases import Lease
 from bisector_service.projects.project import Project, View
-from bisector_service.projects.settings import DEFAULT_LEASE_SECONDS
+from bisector_service.projects.settings import DEFAULT_LEASE_SECONDS, audit_share
 from bisector_service.projects.state import State
 
 # Room in a reply for all but the items' content.
@@ -72,12 +72,13 @@ class _Round:
         spare = 0
         while plan := journal.peek(self.call, partial(self._plan, spare)):
             picks = self._complete(plan)
-            if picks:
-                journal.commit(self.call, partial(self._lease, picks))
+            leased = journal.commit(self.call, partial(self._lease, picks)) if picks else 0
             held, all_leased = journal.peek(self.call, self._held)
             if held is None:
                 break
             if len(held) == self.count or picks.keys() <= held.keys() or (held and self.call.budget.spent):
+                if held and not leased:
+                    journal.confirm(self.call)
                 return self._reply(items, held) if held else Suggestions(all_leased=all_leased)
             self.call.check("other replicas' suggestions")
             spare = min(2 * spare + 2, 64)
@@ -161,7 +162,8 @@ class _Round:
             return None
         until = self.project.journal.now() + (state.settings.lease_seconds or DEFAULT_LEASE_SECONDS)
         reasons = [picks[serial] for serial in serials]
-        return Event(leased=Leased(annotator=self.annotator, until=until, serials=serials, reasons=reasons))
+        fact = Leased(annotator=self.annotator, until=until, serials=serials, reasons=reasons)
+        return Event(leased=fact, receipt=Receipt(count=len(serials)))
 
     def _reply(self, items: Items, held: dict[int, Lease]) -> Suggestions:
         rows, inputs, prediction = items.rows(held), None, None
@@ -182,7 +184,7 @@ class _Round:
 
 def _audits(state: State, items: Items, available: Mask, count: int) -> Rows:
     """The audit's share of the next `count` items: the first available ones in a fixed random order."""
-    share, asked = state.settings.audit_share, len(state.ballots.votes) + len(state.leases.by_item)
+    share, asked = audit_share(state.settings), len(state.ballots.votes) + len(state.leases.by_item)
     if not (wanted := int((asked + count) * share) - int(asked * share)):
         return np.empty(0, np.intp)
     first = items.audit_order[: asked + len(state.ballots.reviews) + wanted]

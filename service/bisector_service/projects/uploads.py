@@ -16,6 +16,7 @@ from bisector_service.log.v1.log_pb2 import Chunk, ChunkContent, Event, ItemsAdd
 from bisector_service.projects import content, settings
 from bisector_service.projects.blobs import BLOB_BYTES, Blobs
 from bisector_service.projects.call import Call
+from bisector_service.projects.journal import remembered
 from bisector_service.projects.names import check_name
 from bisector_service.projects.project import Project
 from bisector_service.projects.state import State
@@ -48,19 +49,18 @@ def add(project: Project, call: Call, request: AddItemsRequest, receipt: Receipt
     parts: list[Part] = []
     # A retry is answered from its receipt, even if its parts are gone by now.
     if not project.journal.read(call, lambda state: receipt is not None and receipt.key in state.receipts):
-        parts = _staged(project, call, request.staged_parts)
-        if request.ids or request.HasField("inputs") or not parts:
-            parts += _store_request(project, call, request)
-    return project.journal.commit(call, lambda state: _decide_addition(project, state, parts), receipt)
+        parts = _staged(project, call, request.staged_parts) + _store_request(project, call, request)
+    decide = remembered(lambda state: _decide_addition(project, state, parts), _pool_basis)
+    return project.journal.commit(call, decide, receipt, staged=[part.blob for part in parts])
 
 
 def remove(project: Project, call: Call, ids: Sequence[str], receipt: Receipt | None) -> int:
-    if not ids:
-        raise InvalidArgument("NO_ITEMS", "must not be empty", "ids")
     limits.check(len(ids), limits.ITEMS, "items", "ids")
 
     def decide(state: State) -> Event:
         serials = sorted(set(project.serials(state, ids, "ids[{}]")))
+        if not serials:
+            return Event()
         items, firsts = project.items(state), list(state.chunks)
         staying = np.ones(len(items), bool)
         staying[items.rows(serials)] = False
@@ -69,27 +69,32 @@ def remove(project: Project, call: Call, ids: Sequence[str], receipt: Receipt | 
             chunk = fact.chunks.add(first=first, span=state.chunks[first].span)
             start, stop = items.rows([first, first + chunk.span])
             if len(rows := start + np.flatnonzero(staying[start:stop])):
-                part = _store(project.journal.blobs, items.ids[rows].tolist(), items.pool.inputs.take(rows))
+                part = _store(
+                    project.journal.blobs, items.ids[rows].tolist(), items.pool.inputs.take(rows), upkeep=True
+                )
                 chunk.blob, chunk.size = part.blob, part.size
         withdraws = state.item_count - len(serials) <= SMALL_POOL or state.settings.reproducible
         return Event(items_removed=fact, withdraws=withdraws, receipt=Receipt(count=len(serials)))
 
-    count = project.journal.commit(call, decide, receipt)
+    count = project.journal.commit(call, remembered(decide, _pool_basis), receipt)
     project.renew_index()
     return count
+
+
+def _pool_basis(state: State) -> object:
+    return state.next_serial, state.removals, state.settings
 
 
 def _store_request(project: Project, call: Call, request: AddItemsRequest) -> list[Part]:
     limits.check(len(request.ids), limits.ITEMS_PER_CALL, "items", "ids")
     ids = list(request.ids)
-    if not ids:
-        raise InvalidArgument("NO_ITEMS", "must not be empty", "ids")
     for index, item_id in enumerate(ids):
         check_name(item_id, "ids[{}]", index)
     inputs = content.parse(request.inputs)
     if len(inputs) != len(ids):
         raise InvalidArgument("WRONG_COUNT", f"expected content for {len(ids):,} ids, got {len(inputs):,}", "inputs")
-    if schema := project.journal.read(call, lambda state: state.schema):
+    schema = project.journal.read(call, lambda state: state.schema)
+    if schema and ids:
         inputs = content.conform(inputs, schema)
     return [_store(project.journal.blobs, ids[run], inputs.take(run)) for run in _runs(ids, inputs)]
 
@@ -104,17 +109,17 @@ def _runs(ids: list[str], inputs: Inputs) -> Iterator[slice]:
         start = stop
 
 
-def _store(blobs: Blobs, ids: list[str], inputs: Inputs) -> Part:
+def _store(blobs: Blobs, ids: list[str], inputs: Inputs, upkeep: bool = False) -> Part:
     hashes = content.fingerprints(inputs)
     data = ChunkContent(ids=ids, inputs=content.pack(inputs), fingerprints=hashes.tobytes()).SerializeToString()
-    return Part(blobs.put("chunk", data), len(data), content.schema_of(inputs), ids, hashes)
+    return Part(blobs.put("chunk", data, upkeep), len(data), content.schema_of(inputs), ids, hashes)
 
 
 def _staged(project: Project, call: Call, tokens: Sequence[str]) -> list[Part]:
     parts: dict[str, Part] = {}
     size = count = 0
     for index, token in enumerate(tokens):
-        for name in token.split(","):
+        for name in filter(None, token.split(",")):
             if not _CHUNK_NAME.fullmatch(name):
                 raise InvalidArgument("BAD_UPLOAD", "is not a value that `stage` returned", f"staged_parts[{index}]")
             if name in parts:
@@ -141,7 +146,7 @@ def _staged(project: Project, call: Call, tokens: Sequence[str]) -> list[Part]:
 
 def _decide_addition(project: Project, state: State, parts: list[Part]) -> Event:
     if not parts:
-        raise _expired("staged_parts")
+        return Event()
     schema = state.schema or parts[0].schema
     settings.check(state.settings, schema.text or schema.sparse)
     blobs, items, known = project.journal.blobs, project.items(state), project.shelf.serial_of

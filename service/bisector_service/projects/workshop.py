@@ -29,7 +29,7 @@ class Workshop:
             except (ServiceError, Interrupted, Unsolvable):
                 raise
             except Exception:
-                logger.exception("background work failed")
+                logger.exception("job_failed")
                 raise
 
         return self._threads.submit(logged)

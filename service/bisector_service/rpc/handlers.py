@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Protocol
 
@@ -10,16 +9,13 @@ from grpc import ServicerContext
 
 from bisector.v1 import item_pb2, label_pb2, progress_pb2, project_pb2, query_pb2
 from bisector.v1.active_learning_pb2_grpc import ActiveLearningServicer
-from bisector_core.errors import Interrupted, Unsolvable
 from bisector_service import limits
-from bisector_service.errors import DeadlineExceeded, FailedPrecondition
 from bisector_service.log.v1.log_pb2 import Receipt
 from bisector_service.projects import answers, settings, uploads
 from bisector_service.projects.cache import Projects
 from bisector_service.projects.call import Call
-from bisector_service.projects.project import Project
 from bisector_service.projects.state import State
-from bisector_service.rpc import access, listings, pages, queries
+from bisector_service.rpc import access, export, listings, pages, progress, queries, review
 
 
 class Write(Protocol):
@@ -35,18 +31,18 @@ class ActiveLearning(ActiveLearningServicer):
     def SuggestQuery(
         self, request: query_pb2.SuggestQueryRequest, context: ServicerContext
     ) -> query_pb2.SuggestQueryResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             return queries.suggest(project, _call(context), request)
 
     def SubmitLabel(
         self, request: label_pb2.SubmitLabelRequest, context: ServicerContext
     ) -> label_pb2.SubmitLabelResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             count = answers.submit(project, _call(context), request, _receipt(request))
         return label_pb2.SubmitLabelResponse(labelled_count=count)
 
     def Predict(self, request: query_pb2.PredictRequest, context: ServicerContext) -> query_pb2.PredictResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             return queries.predict(project, _call(context), request)
 
     def CreateProject(
@@ -77,7 +73,7 @@ class ActiveLearning(ActiveLearningServicer):
     ) -> project_pb2.UpdateProjectResponse:
         call, receipt = _call(context), _receipt(request)
         request.DiscardUnknownFields()
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             project.journal.commit(call, lambda state: settings.update(state, request), receipt)
         return project_pb2.UpdateProjectResponse(project=self._describe(request.project, call))
 
@@ -88,7 +84,7 @@ class ActiveLearning(ActiveLearningServicer):
         return project_pb2.DeleteProjectResponse()
 
     def AddItems(self, request: item_pb2.AddItemsRequest, context: ServicerContext) -> item_pb2.AddItemsResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             if request.stage:
                 return item_pb2.AddItemsResponse(staged_part=uploads.stage(project, _call(context), request))
             count = uploads.add(project, _call(context), request, _receipt(request))
@@ -97,55 +93,39 @@ class ActiveLearning(ActiveLearningServicer):
     def RemoveItems(
         self, request: item_pb2.RemoveItemsRequest, context: ServicerContext
     ) -> item_pb2.RemoveItemsResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             count = uploads.remove(project, _call(context), request.ids, _receipt(request))
         return item_pb2.RemoveItemsResponse(removed_count=count)
 
     def ListItems(self, request: item_pb2.ListItemsRequest, context: ServicerContext) -> item_pb2.ListItemsResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             return listings.list_items(project, _call(context), request)
 
     def ListLabels(
         self, request: label_pb2.ListLabelsRequest, context: ServicerContext
     ) -> label_pb2.ListLabelsResponse:
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             return listings.list_labels(project, _call(context), request)
 
     def GetProgress(
         self, request: progress_pb2.GetProgressRequest, context: ServicerContext
     ) -> progress_pb2.GetProgressResponse:
-        from bisector_service.rpc import progress
-
-        with self._open(request.project) as project:
+        with self._projects.open(request.project) as project:
             return progress.get_progress(project, _call(context), request)
 
     def ReviewLabels(
         self, request: progress_pb2.ReviewLabelsRequest, context: ServicerContext
     ) -> progress_pb2.ReviewLabelsResponse:
-        from bisector_service.rpc import progress
-
-        with self._open(request.project) as project:
-            return progress.review_labels(project, _call(context), request)
+        with self._projects.open(request.project) as project:
+            return review.review_labels(project, _call(context), request)
 
     def ExportModel(
         self, request: progress_pb2.ExportModelRequest, context: ServicerContext
     ) -> Iterator[progress_pb2.ExportModelResponse]:
-        from bisector_service.rpc import progress
-
-        with self._open(request.project) as project:
-            data = progress.export_model(project, _call(context))
+        with self._projects.open(request.project) as project:
+            data = export.export_model(project, _call(context))
         for start in range(0, len(data), limits.MIB):
             yield progress_pb2.ExportModelResponse(data=data[start : start + limits.MIB])
-
-    @contextmanager
-    def _open(self, name: str) -> Iterator[Project]:
-        try:
-            with self._projects.open(name) as project:
-                yield project
-        except Unsolvable as error:
-            raise FailedPrecondition("UNSOLVABLE", str(error)) from None
-        except Interrupted:
-            raise DeadlineExceeded("DEADLINE_EXCEEDED", "the call ran out of time before it had an answer") from None
 
     def _describe(self, name: str, call: Call) -> project_pb2.Project:
         def describe(state: State) -> project_pb2.Project:
@@ -159,7 +139,7 @@ class ActiveLearning(ActiveLearningServicer):
                 create_time=listings.timestamp(state.create_time),
             )
 
-        with self._open(name) as project:
+        with self._projects.open(name) as project:
             return project.journal.read(call, describe)
 
 

@@ -52,7 +52,7 @@ def predict(project: Project, call: Call, request: PredictRequest) -> PredictRes
     start = pages.start(request.pool.page_token, "pool.page_token")
 
     def look(state: State) -> Inputs | list[int]:
-        if given is not None and state.schema:
+        if given and state.schema:
             what: Inputs | list[int] = content.conform(given, state.schema)
         else:
             what = project.serials(state, request.items.ids, "items.ids[{}]")

@@ -335,7 +335,7 @@ class Settings(google.protobuf.message.Message):
     max_skips: builtins.int
     """How many annotators must skip an item to retire it. The default is 3."""
     audit_share: builtins.float
-    """The share of suggestions drawn at random, to estimate accuracy; from 0 to 1."""
+    """The share of suggestions drawn at random, to estimate accuracy. The default is 0, or 0.2 with `target_accuracy`."""
     label_budget: builtins.int
     """Recommend stopping at this many labelled items."""
     target_accuracy: builtins.float
