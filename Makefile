@@ -12,17 +12,17 @@ RELEASED := proto/released.binpb
 PYTHON_PROTOC := $(UV) tool run --quiet --python $(PYTHON) --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
 	python -m grpc_tools.protoc -I proto
 
-.PHONY: run test test-faults test-label-studio test-deploy test-languages lint bench-env proto release-proto \
+.PHONY: run test test-faults test-label-studio test-deploy test-languages test-install lint bench-env proto release-proto \
 	stubs stubs-typescript stubs-go stubs-java
 
 run: .venv/.run
 	$(BIN)/bisector serve $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest -n 2 -m "not (label_studio or faults or deploy or languages)" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not (label_studio or faults or deploy or languages or install)" $(ARGS)
 
-test-faults test-label-studio test-deploy test-languages: test-%: .venv/.test
-	$(BIN)/pytest -m $(subst -,_,$*) tests/$(subst -,_,$*) $(ARGS)
+test-faults test-label-studio test-deploy test-languages test-install: test-%: .venv/.test
+	$(BIN)/pytest -m $(subst -,_,$*) $(ARGS)
 
 lint: proto
 	$(BIN)/ruff check

@@ -22,6 +22,8 @@ ITEMS_PER_CALL = 100_000
 STAGED_PARTS = 20_000
 NAME_BYTES = 512
 MESSAGE_BYTES = 64 * MIB
+# Ids, texts, labels and their fields in one request, counted before it is parsed.
+VALUES_PER_MESSAGE = 2_000_000
 # Pages stay below the 4 MiB that gRPC clients accept by default.
 PAGE_BYTES = 3 * MIB
 

@@ -68,6 +68,9 @@ def check(settings: Settings, sparse_or_text: bool = False) -> None:
                 "BAD_SETTING", f"must be from {low:.9g} to {high:.9g}, not {value:g}", f"settings.{path}"
             )
     _check_classes(settings)
+    limits.check(len(settings.feature_names), limits.DENSE_WIDTH, "names", "settings.feature_names")
+    for index, name in enumerate(settings.feature_names):
+        limits.check(len(name.encode()), limits.NAME_BYTES, "bytes", f"settings.feature_names[{index}]")
     try:
         check_settings(to_core(settings), sparse_or_text)
     except Unsolvable as error:

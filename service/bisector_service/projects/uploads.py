@@ -55,7 +55,6 @@ def add(project: Project, call: Call, request: AddItemsRequest, receipt: Receipt
 
 
 def remove(project: Project, call: Call, ids: Sequence[str], receipt: Receipt | None) -> int:
-    limits.check(len(ids), limits.ITEMS, "items", "ids")
 
     def decide(state: State) -> Event:
         serials = sorted(set(project.serials(state, ids, "ids[{}]")))

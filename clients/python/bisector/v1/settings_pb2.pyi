@@ -318,6 +318,7 @@ class Settings(google.protobuf.message.Message):
     LABEL_BUDGET_FIELD_NUMBER: builtins.int
     TARGET_ACCURACY_FIELD_NUMBER: builtins.int
     TARGET_RECALL_FIELD_NUMBER: builtins.int
+    FEATURE_NAMES_FIELD_NUMBER: builtins.int
     strategy: global___Strategy.ValueType
     """How items are picked."""
     seed: builtins.int
@@ -354,6 +355,10 @@ class Settings(google.protobuf.message.Message):
     def classes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The declared classes; others are refused. Empty means open: a new class may turn up at any time."""
 
+    @property
+    def feature_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the vectors' columns, for clients that read tables. The service only keeps them."""
+
     def __init__(
         self,
         *,
@@ -372,9 +377,10 @@ class Settings(google.protobuf.message.Message):
         label_budget: builtins.int | None = ...,
         target_accuracy: builtins.float | None = ...,
         target_recall: builtins.float | None = ...,
+        feature_names: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "search", b"search", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "classes", b"classes", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "multi_label", b"multi_label", "reproducible", b"reproducible", "search", b"search", "seed", b"seed", "strategy", b"strategy", "target", b"target", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "classes", b"classes", "feature_names", b"feature_names", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "multi_label", b"multi_label", "reproducible", b"reproducible", "search", b"search", "seed", b"seed", "strategy", b"strategy", "target", b"target", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_audit_share", b"_audit_share"]) -> typing.Literal["audit_share"] | None: ...
     @typing.overload
