@@ -1,0 +1,55 @@
+"""`bisector backup` and `bisector restore`. Both open the store directly, and work beside a running service."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bisector_cli import terminal
+from bisector_cli.errors import CommandError
+from bisector_cli.files.output import replacing
+from bisector_cli.store_options import StoreOptions
+from bisector_service.config import DEFAULT_DATA
+
+BackupFile = Annotated[Path, typer.Argument(metavar="FILE", help="The backup file.")]
+Projects = Annotated[list[str] | None, typer.Argument(metavar="[PROJECT]...", help="The default is every project.")]
+
+
+def backup(
+    file: BackupFile,
+    store: StoreOptions,
+    projects: Projects = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Copy projects from the store to a file."""
+    from bisector_service.backup.save import save
+    from bisector_service.store.sqlite import FILE_NAME
+
+    folder = store.data or DEFAULT_DATA
+    # Opening a mistyped folder would create a store, and the backup of that would look like a success.
+    if not store.redis and not (folder / FILE_NAME).is_file():
+        raise CommandError(f"there is no store in {folder}; name it with --data or --redis")
+    with closing(store.config().open()) as source, replacing(file, overwrite=overwrite) as temporary:
+        saved = save(source, temporary, projects or ())
+    terminal.say(f"Saved {terminal.counted(len(saved), 'project')} to {file}.")
+
+
+def restore(
+    file: BackupFile,
+    store: StoreOptions,
+    projects: Projects = None,
+    rename: Annotated[str | None, typer.Option("--as", metavar="NAME", help="A new name for a single project.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace projects that exist, and lose their later labels.")
+    ] = False,
+) -> None:
+    """Copy projects from a backup file to the store."""
+    from bisector_service.backup.archive import reading
+    from bisector_service.backup.restore import restore as restore_projects
+
+    with reading(file) as archive, closing(store.config().open()) as target:
+        for name in restore_projects(archive, target, projects or (), rename=rename, replace=replace):
+            terminal.say(f"Restored {name}.")
+        if not archive.projects:
+            terminal.say("The backup holds no project.")

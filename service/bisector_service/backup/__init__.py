@@ -1,0 +1,1 @@
+"""Backups: projects' logs and blobs in one file, which either store can write and read."""

@@ -1,0 +1,124 @@
+"""No request crashes or hangs the service, and one that is refused changes nothing.
+
+TEST_MALFORMED is the number of refusals to reach. A spoiled request that is still valid is accepted and not counted;
+its project must then go on working.
+"""
+
+import os
+import random
+from collections import Counter
+from contextlib import closing
+
+import grpc
+import pytest
+
+from bisector_service.backup.archive import reading
+from bisector_service.backup.restore import restore
+from bisector_service.backup.save import save
+from bisector_service.log.v1.log_pb2 import Event
+from bisector_service.store import open_store
+from tests.properties.mutations import spoiled
+from tests.support.examples import EXAMPLES, IDS, items, label, populate
+from tests.support.service import Replica
+from tests.support.wire import SERVICE, connected, request_of
+
+REFUSALS = int(os.environ.get("TEST_MALFORMED", "1500"))
+SEED = int(os.environ.get("TEST_SEED", "0"))
+CLEAN = {"INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
+# What the service may write of its own accord.
+UPKEEP = {"job_claimed", "published", "snapshotted"}
+
+
+def good_requests(project):
+    new, settings = (
+        items(project, slice(3)) | {"ids": ["new-0", "new-1", "new-2"]},
+        {"model": {"c": 1}, "search": {"k": 1}},
+    )
+    for rpc, fields in [
+        ("SuggestQuery", {"count": 2, "annotator": "ana"}),
+        ("SubmitLabel", {"labels": [label(6, "fruit"), label(7, action="ACTION_SKIP")], "request_id": "new"}),
+        ("Predict", {"items": {"ids": IDS[:2]}}),
+        ("Predict", {"inputs": new["inputs"]}),
+        ("Predict", {"pool": {"page_size": 2, "page_token": "1"}}),
+        ("CreateProject", {"project": "new", "settings": settings}),
+        ("GetProject", {}),
+        ("UpdateProject", {"settings": settings}),
+        ("UpdateProject", {"update_mask": {"paths": ["model.c"]}, "renames": [{"old_name": "fruit", "new_name": "f"}]}),
+        ("DeleteProject", {"project": "absent"}),
+        ("AddItems", new),
+        ("AddItems", new | {"stage": True}),
+        ("RemoveItems", {"ids": IDS[:2]}),
+        ("ListItems", {"ids": IDS[:3], "page_size": 2}),
+        ("ListLabels", {"page_size": 2, "page_token": "1"}),
+        ("GetProgress", {"counts_only": True}),
+        ("ReviewLabels", {"page_size": 2}),
+        ("ExportModel", {}),
+    ]:
+        yield rpc, request_of(rpc, **{"project": project} | fields)
+    yield "ListProjects", request_of("ListProjects", page_size=2)
+
+
+class Fuzzer:
+    def __init__(self, call, store, archive):
+        self.call, self.store, self.archive = call, store, archive
+        self.heads = {project: store.manifest(project).head for project in EXAMPLES}
+        self.outcomes = Counter()
+        # The first example of each kind of fault.
+        self.faults = {}
+
+    def send(self, rpc, data, context=""):
+        try:
+            # On the wire a unary reply is a stream of one message.
+            list(self.call.channel.unary_stream(f"/{SERVICE.full_name}/{rpc}")(data, timeout=60))
+        except grpc.RpcError as error:
+            if error.code().name not in CLEAN:
+                self.faults.setdefault((rpc, error.code().name, context[:13]), (data[:300], context, error.details()))
+            return error.code().name
+        return "OK"
+
+    def try_out(self, rpc, data):
+        outcome = self.send(rpc, data)
+        self.outcomes[outcome] += 1
+        present = set(self.store.projects())
+        changed = (present ^ EXAMPLES.keys()) | {name for name in present & EXAMPLES.keys() if self._changed(name)}
+        if changed and outcome != "OK":
+            self.faults.setdefault((rpc, "changed state"), data[:300])
+        for project in changed & present:
+            if rpc != "SuggestQuery":
+                for probe in ("SuggestQuery", "Predict"):
+                    request = request_of(probe, project=project, **({"pool": {}} if probe == "Predict" else {}))
+                    self.send(probe, request.SerializeToString(), f"{rpc} {data[:300]}")
+            if project not in EXAMPLES:
+                self.store.delete(project)
+        if changed := changed & EXAMPLES.keys():
+            for project in restore(self.archive, self.store, sorted(changed), replace=True):
+                self.heads[project] = self.store.manifest(project).head
+
+    def _changed(self, project):
+        entries = self.store.read(project, self.heads[project]).entries
+        if entries:
+            self.heads[project] = entries[-1].head
+        return any(Event.FromString(entry.data).WhichOneof("fact") not in UPKEEP for entry in entries)
+
+
+@pytest.mark.timeout(300 + REFUSALS // 10)
+def test_spoiled_requests_are_refused_cleanly(tmp_path):
+    rng, requests = random.Random(SEED), [request for project in EXAMPLES for request in good_requests(project)]
+    assert {rpc for rpc, _ in requests} == set(SERVICE.methods_by_name)
+    with (
+        Replica("--data", tmp_path) as replica,
+        connected(replica.address) as call,
+        closing(open_store(tmp_path)) as store,
+    ):
+        populate(call)
+        for project in EXAMPLES:
+            call("Predict", project=project, pool={})
+        save(store, tmp_path / "backup")
+        with reading(tmp_path / "backup") as archive:
+            fuzzer = Fuzzer(call, store, archive)
+            while fuzzer.outcomes.total() - fuzzer.outcomes["OK"] < REFUSALS and not fuzzer.outcomes["UNAVAILABLE"]:
+                rpc, request = rng.choice(requests)
+                fuzzer.try_out(rpc, spoiled(rng, request))
+        print(f"\n{dict(fuzzer.outcomes)}")
+        errors = [line for line in replica.log.read_text().splitlines() if "Traceback" in line]
+        assert not fuzzer.faults, "\n".join([*map(str, fuzzer.faults.items()), *errors[:3]])
