@@ -14,7 +14,7 @@ from bisector_core.fitting import Fitting
 from bisector_core.models.decision import Problems
 from bisector_core.models.machine import EXACT_LABELS
 from bisector_core.models.primal import fit_base
-from bisector_core.published import INDEX, MODEL, SMALL_POOL, VIEW_WEIGHTS, WORKING_SET, Need, Snapshot
+from bisector_core.published import INDEX, MODEL, SMALL_POOL, VIEW_WEIGHTS, WORKING_SET, Need, Result, Snapshot
 from bisector_core.sampling import generator, sample, stratified
 from bisector_core.selection import scope
 
@@ -50,7 +50,31 @@ def _split(snapshot: Snapshot) -> bool:
 
 def _detached(fitting: Fitting, kind: str, work: Callable[[Fitting, Budget], Arrays]) -> Callable[[Budget], Arrays]:
     fork = fitting.fork(fitting.snapshot)
-    return lambda budget: fork.snapshot.stamp(kind, work(fork, budget))
+
+    def run(budget: Budget) -> Arrays:
+        published = fork.snapshot.stamp(kind, work(fork, budget))
+        if kind != INDEX and len(fork.snapshot.pool) > SMALL_POOL:
+            _prepare(fitting, fork, kind, Result(published), budget)
+        return published
+
+    return run
+
+
+def _prepare(fitting: Fitting, fork: Fitting, kind: str, result: Result, budget: Budget) -> None:
+    """Fill the caches for the moment when a result is published, so that no round pays for them.
+
+    The second pass takes in the labels that came during the first.
+    """
+    for _ in range(2):
+        fork.snapshot = snapshot = fitting.snapshot.with_result(kind, result)
+        if not len(snapshot.labels) or snapshot.model_need() is Need.OVERDUE:
+            return
+        if snapshot.settings.model.classifier == "svm":
+            fork.predictor(budget)
+        if scope(snapshot) == "working set" and snapshot.working_set_need() is not Need.OVERDUE:
+            candidates = fork.working_set(budget)
+            _ = candidates.variance, candidates.values
+    fitting.hand_over(fork)
 
 
 def _fit_index(fitting: Fitting, budget: Budget) -> Arrays:
@@ -68,7 +92,7 @@ def _fit_view_weights(fitting: Fitting, budget: Budget) -> Arrays:
     rows = sample(len(fitting.snapshot.pool), _WEIGHTS_SAMPLE, generator(settings, "sample"))
     unlabelled = fitting.encoded.keep("sample", rows, budget)
     family = cast(AdaptiveFamily, family_of(settings))
-    return family.fit_weights(fitting.unweighted, points, labels, unlabelled, settings, budget)
+    return family.fit_weights(fitting.encoded.space, points, labels, unlabelled, settings, budget)
 
 
 def _fit_model(fitting: Fitting, budget: Budget) -> Arrays:
@@ -79,7 +103,7 @@ def _fit_model(fitting: Fitting, budget: Budget) -> Arrays:
     order = np.argsort(labels.rows)
     labels = Labels(labels.rows[order], labels.members[order], labels.classes)
     weights = {} if snapshot.view_weights is None else snapshot.view_weights.arrays
-    space = weighted(fitting.unweighted, weights, settings)
+    space = weighted(fitting.encoded.space, weights, settings)
     points = space.adapt(fitting.encoded.keep("labelled", labels.rows, budget))
     arrays = fit_base(space, points, labels, settings.multi_label, generator(settings, MODEL), budget)
     return {**arrays, **nest("view_weights", weights)}

@@ -9,19 +9,23 @@ from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 
+from bisector_core import scan
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Arrays, Batch, Inputs, Job, Labels, Mask, Pool, Prediction, Query, Rows
 from bisector_core.errors import Unsolvable
-from bisector_core.features.encoded import BLOCK, blocks
+from bisector_core.features.encoded import BLOCK
 from bisector_core.features.points import Points
 from bisector_core.features.space import family_of
 from bisector_core.fitting import Fitting
 from bisector_core.jobs import due_jobs, model_job
+from bisector_core.models import calibration
 from bisector_core.models.classifier import CLASSIFIERS, classifier_named
+from bisector_core.models.forced import forced_labels
 from bisector_core.models.machine import Machine
+from bisector_core.predictor import Predictor
 from bisector_core.published import INDEX, MODEL, VIEW_WEIGHTS, WORKING_SET, Result, Snapshot
 from bisector_core.selection import Selection
-from bisector_core.settings import Model, Settings
+from bisector_core.settings import Settings
 from bisector_core.strategies.registry import STRATEGIES, strategy_named
 
 KERNELS = ("adaptive", "linear", "polynomial", "rbf", "sigmoid")
@@ -64,7 +68,12 @@ class Learner:
 
     def predict(self, what: Rows | Inputs, budget: Budget) -> Prediction:
         """Needs at least one label."""
-        return self._ready(budget).predictor(budget).predict_runs(self._runs(what), budget)
+        predictor = self._ready(budget).predictor(budget)
+        if isinstance(what, np.ndarray) and self.settings.model.classifier == "svm":
+            values = self._selection.values_of(self._fitting.snapshot, what)
+            if values is not None:
+                return predictor.conclude(values)
+        return predictor.predict_runs(self._runs(predictor, what), budget)
 
     def held_out(self, budget: Budget) -> Prediction | None:
         """Each label's leave-one-out prediction, or None where the model has no closed form for it."""
@@ -75,12 +84,10 @@ class Learner:
 
     def forced(self, what: Rows | Inputs, budget: Budget) -> Mask:
         """Which items are predicted as every hyperplane that fits the labels would have them."""
-        from bisector_core.models.forced import forced_labels
-
         machine, predictor = self.machine(budget), self._fitting.predictor(budget)
         masks = [np.empty(0, bool)]
-        for points in self._runs(what, 16 * BLOCK):
-            determined, members = forced_labels(machine, machine.space.adapt(points), self.settings, budget)
+        for points in self._runs(predictor, what, 16 * BLOCK):
+            determined, members = forced_labels(machine, points, self.settings, budget)
             masks.append(determined & (members == predictor.predict_runs([points], budget).members).all(axis=1))
         return np.concatenate(masks)
 
@@ -88,9 +95,9 @@ class Learner:
         """The SVM on the current labels, valid until the next call."""
         return self._ready(budget).machine(budget)
 
-    def points(self, rows: Rows, budget: Budget = UNLIMITED) -> Points:
+    def points(self, rows: Rows) -> Points:
         """One or more rows of the pool, as the machine's kernel takes them."""
-        return self._fitting.space.adapt(self._fitting.encoded.points(rows, budget))
+        return self._fitting.points(rows)
 
     def fitted(self, budget: Budget) -> Arrays:
         """What `predictor.restore` needs to predict as this learner does."""
@@ -119,15 +126,13 @@ class Learner:
     def _ready(self, budget: Budget) -> Fitting:
         """A fork has nobody to run its jobs, so it fits the primal model itself when it can't do without."""
         if job := model_job(self._fitting):
-            snapshot = self._fitting.snapshot
-            results = {**snapshot.results, MODEL: Result(job(budget))}
-            self._fitting.snapshot = dataclasses.replace(snapshot, results=results)
+            self._fitting.snapshot = self._fitting.snapshot.with_result(MODEL, Result(job(budget)))
         return self._fitting
 
-    def _runs(self, what: Rows | Inputs, size: int = BLOCK) -> Iterator[Points]:
+    def _runs(self, predictor: Predictor, what: Rows | Inputs, size: int = BLOCK) -> Iterator[Points]:
         if isinstance(what, Inputs):
-            return (self._fitting.space.encode(what.take(block)) for block in blocks(what, size))
-        return (self._fitting.encoded.points(what[start : start + size]) for start in range(0, len(what), size))
+            return predictor.runs(what, size)
+        return (self._fitting.points(what[start : start + size]) for start in range(0, len(what), size))
 
 
 def check_settings(settings: Settings, sparse_or_text: bool = False) -> None:
@@ -153,25 +158,16 @@ def index_key(settings: Settings) -> Hashable:
 
 
 def warm_up() -> None:
-    """Import and compile all that a request could need, by running small projects of each kind."""
-    for name in STRATEGIES:
-        _warm(lambda name=name: strategy_named(name))
-    for name in CLASSIFIERS[1:]:
-        _warm(lambda name=name: classifier_named(name))
-    _warm(lambda: family_of(Settings()))
+    """Import and compile all that a request could need, so that none pays for it."""
+    modules: list[object] = [*map(strategy_named, STRATEGIES), *map(classifier_named, CLASSIFIERS[1:])]
+    for module in [*modules, family_of(Settings()), calibration, scan]:
+        if own := getattr(module, "warm_up", None):
+            own()
     texts = np.array([f"w{n % 2} w{n % 3} w{n % 5}" for n in range(24)], object)
-    pool = Pool(Inputs(texts))
-    labels = Labels(np.arange(6), np.eye(2, dtype=bool)[np.arange(6) % 2], ("a", "b"))
-    learner = Learner(Settings("simple_margin", Model()))
-    learner.update(pool, labels, {})
-    learner.catch_up(UNLIMITED)
-    learner.suggest(Query(2, np.arange(24) > 6, np.array([6])), UNLIMITED)
-    learner.predict(pool.inputs, UNLIMITED)
-
-
-def _warm(load) -> None:
-    try:
-        module = load()
-    except ModuleNotFoundError:
-        return
-    getattr(module, "warm_up", lambda: None)()
+    labels = Labels(np.arange(12), np.eye(2, dtype=bool)[np.arange(12) % 2], ("a", "b"))
+    for strategy in ("simple_margin", "auto"):
+        learner = Learner(Settings(strategy))
+        learner.update(Pool(Inputs(texts)), labels, {})
+        learner.catch_up(UNLIMITED)
+        learner.suggest(Query(2, np.arange(24) > 12, np.array([12])), UNLIMITED)
+        learner.predict(Inputs(texts), UNLIMITED)

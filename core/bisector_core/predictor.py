@@ -1,6 +1,6 @@
 """A fitted model, whole: the service and an exported file predict through this same code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from bisector_core.arrays import nest, section
 from bisector_core.budget import Budget
 from bisector_core.data import Arrays, Floats, Inputs, Prediction
-from bisector_core.features.encoded import blocks
+from bisector_core.features.encoded import BLOCK, blocks
 from bisector_core.features.points import Points
 from bisector_core.features.space import Space, family_of, weighted
 from bisector_core.models import calibration
-from bisector_core.models.decision import Decision, Problems
+from bisector_core.models.decision import Decision, Problems, quickest
 from bisector_core.settings import Settings
 
 
@@ -26,16 +26,20 @@ class Predictor:
     calibration: Arrays
 
     def predict(self, inputs: Inputs, budget: Budget) -> Prediction:
-        return self.predict_runs((self.space.encode(inputs.take(block)) for block in blocks(inputs)), budget)
+        return self.predict_runs(self.runs(inputs), budget)
+
+    def runs(self, inputs: Inputs, size: int = BLOCK) -> Iterator[Points]:
+        return (self.space.adapt(self.space.encode(inputs.take(block))) for block in blocks(inputs, size))
 
     def predict_runs(self, runs: Iterable[Points], budget: Budget) -> Prediction:
         values: list[Floats] = []
         for points in runs:
             if values:
                 budget.check()
-            values.append(self.decision.values(self.space, precise := self.space.adapt(points).precise()))
+            run = quickest(self.space, points)
+            values.append(self.decision.values(self.space, run))
             if self.base is not None:
-                values[-1] += self.base.values(self.space, precise)[:, self.problems.positives]
+                values[-1] += self.base.values(self.space, run)[:, self.problems.positives]
         return self.conclude(np.concatenate(values) if values else np.empty((0, len(self.problems))))
 
     def conclude(self, values: Floats) -> Prediction:

@@ -1,9 +1,10 @@
 """The results of heavy work: what each was based on, whether it still applies, and when it is due again."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -35,7 +36,13 @@ class Result:
 
     def __init__(self, published: Arrays) -> None:
         self.published, self.arrays = published, section("result", published)
-        self.items, self.removals, self.labels, self.context = (int(value) for value in published["basis"])
+        # Tells this result from any other, wherever it was loaded.
+        self.key: tuple[int, ...] = tuple(published["basis"].tolist())
+        self.items, self.removals, self.labels, self.context, _ = self.key
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.published.values())
 
     @cached_property
     def record(self) -> Record:
@@ -52,8 +59,25 @@ class Snapshot:
     results: Mapping[str, Result]
 
     def stamp(self, kind: str, arrays: Arrays) -> Arrays:
-        basis = len(self.pool), self.pool.removals, len(self.labels), self._context(kind)
+        checksum = 0
+        for array in arrays.values():
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        basis = len(self.pool), self.pool.removals, len(self.labels), self._context(kind), checksum
         return nest("result", arrays) | {"basis": np.array(basis, np.int64)}
+
+    def with_result(self, kind: str, result: Result) -> "Snapshot":
+        return Snapshot(self.settings, self.pool, self.labels, {**self.results, kind: result})
+
+    @cached_property
+    def model_key(self) -> Hashable:
+        """Stands for all that a machine depends on besides the labels."""
+        source = self.model or self.view_weights
+        return self.pool.removals, self.index and self.index.key, source and source.key
+
+    @cached_property
+    def working_key(self) -> Hashable:
+        """Stands for the rows of the working set."""
+        return self.working_set.key if self.working_set else len(self.pool)
 
     @property
     def index(self) -> Result | None:
@@ -99,7 +123,7 @@ class Snapshot:
             # The exact model carries on a little way, so that crossing the line stalls nobody.
             return _need(len(self.labels), EXACT_LABELS, 1.25 * EXACT_LABELS)
         record = self.model.record
-        lag = _need(len(record.unseen(self.labels)), np.clip(record.count // 16, 128, 512), 1024)
+        lag = _need(len(record.unseen(self.labels)), min(max(record.count // 16, 128), 512), 1024)
         return max(lag, _need(record.outdated(self.labels), 1, 64))
 
     def working_set_need(self) -> Need:
@@ -115,8 +139,12 @@ class Snapshot:
 
     def _context(self, kind: str) -> int:
         """A digest of the index and the settings, as far as this kind of result is void without them."""
-        model, target = self.settings.model, self.settings.target if self.settings.strategy == "find" else None
-        if kind in (INDEX, WORKING_SET) or self.index is None:
-            return digest(repr(target))
-        kernel = self.settings.kernel, model.c, model.gamma, model.degree, model.coef0
-        return digest(repr((self.index.items, self.index.removals, target, *kernel)))
+        index = None if kind in (INDEX, WORKING_SET) or self.index is None else self.index.key
+        return _context(self.settings, index)
+
+
+@lru_cache(maxsize=256)
+def _context(settings: Settings, index: Hashable) -> int:
+    model, target = settings.model, settings.target if settings.strategy == "find" else None
+    kernel = index and (settings.kernel, model.c, model.gamma, model.degree, model.coef0)
+    return digest(repr((index, target, kernel)))

@@ -7,11 +7,11 @@ import numpy as np
 
 from bisector_core import scan, working_set
 from bisector_core.budget import Budget
-from bisector_core.data import Batch, Mask, Query, Rows
+from bisector_core.data import Batch, Floats, Mask, Query, Rows
 from bisector_core.fitting import Fitting
 from bisector_core.models.candidates import Candidates
 from bisector_core.models.machine import EXACT_LABELS, Machine
-from bisector_core.published import SMALL_POOL, Result, Snapshot
+from bisector_core.published import SMALL_POOL, Snapshot
 from bisector_core.sampling import draw, generator
 from bisector_core.strategies.registry import strategy_named
 from bisector_core.strategies.round import Round
@@ -39,10 +39,10 @@ class Selection:
     """Keeps the candidates of one request for the next, while they still apply."""
 
     def __init__(self) -> None:
-        self._source: tuple[Result | None, int] | None = None
-        self._candidates: Candidates | None = None
         self._memory: tuple[Candidates, dict[str, Any]] | None = None
         self._widened: tuple[Candidates, Candidates] | None = None
+        # The rows last picked, under which labels, and their decision values if the strategy had them.
+        self._picked: tuple[Snapshot, Rows, Floats] | None = None
 
     def suggest(self, fitting: Fitting, query: Query, budget: Budget) -> Batch:
         snapshot, machine = fitting.snapshot, fitting.machine(budget)
@@ -61,7 +61,7 @@ class Selection:
                 if source == "draw"
                 else scan.nearest(machine, snapshot.pool, fitting.encoded, available, query.count, budget)
             )
-            sets, size = iter([Candidates(machine, rows, fitting.encoded.points)]), query.count
+            sets, size = iter([Candidates(machine, rows, fitting.points)]), query.count
         else:
             sets = self._ranked(fitting, machine, source, query, rng, budget)
 
@@ -77,7 +77,7 @@ class Selection:
             if self._memory is None or self._memory[0] is not candidates:
                 self._memory = candidates, {}
             unlabelled = np.ones(len(candidates), bool)
-            unlabelled[_positions(labels.rows, candidates.rows)] = False
+            unlabelled[candidates.positions(labels.rows)] = False
             batch = choose(
                 Round(
                     settings=settings,
@@ -87,7 +87,7 @@ class Selection:
                     count=min(size, query.count - start),
                     available=available[candidates.rows],
                     unlabelled=unlabelled,
-                    pending=_positions(pending, candidates.rows),
+                    pending=candidates.positions(pending),
                     pool_size=len(snapshot.pool),
                     rng=rng,
                     budget=budget,
@@ -95,14 +95,20 @@ class Selection:
                 )
             )
             picks.append(candidates.rows[batch.rows])
+            if query.count <= size and candidates.scored:
+                self._picked = snapshot, picks[0], candidates.values[batch.rows].astype(np.float64)
             reasons += batch.reasons
             notes |= dict.fromkeys(batch.notes)
         return Batch(np.concatenate(picks) if picks else np.empty(0, np.intp), reasons, tuple(notes))
 
+    def values_of(self, snapshot: Snapshot, rows: Rows) -> Floats | None:
+        """The machine's values of the batch just suggested, which a service asks for next."""
+        picked = self._picked
+        return picked[2] if picked and picked[0] is snapshot and np.array_equal(picked[1], rows) else None
+
     @property
     def nbytes(self) -> int:
-        sets = self._candidates, self._widened and self._widened[1]
-        return sum(candidates.nbytes for candidates in sets if candidates is not None)
+        return 0 if self._widened is None else self._widened[1].nbytes
 
     def _drawn(
         self, fitting: Fitting, machine: Machine, query: Query, rng: np.random.Generator
@@ -113,10 +119,9 @@ class Selection:
     def _ranked(
         self, fitting: Fitting, machine: Machine, source: str, query: Query, rng: np.random.Generator, budget: Budget
     ) -> Iterator[Candidates]:
-        kept = self._kept(fitting, machine, source)
-        if source == "pool":
-            while True:
-                yield kept
+        while source == "pool":
+            yield fitting.whole_pool(budget)
+        kept = fitting.working_set(budget)
         if query.count <= SLICE and np.count_nonzero(query.available[kept.rows]) >= max(_CHOICE * query.count, SLICE):
             yield self._with_pending(fitting, kept, query.pending[-SLICE:])
         sampled = draw(query.available, max(query.count, SLICE), rng)
@@ -126,35 +131,14 @@ class Selection:
         rows = np.concatenate([best, rng.permutation(np.setdiff1d(sampled, best))])
         yield from _dealt(fitting, machine, rows, query, np.isin(rows, sampled))
 
-    def _kept(self, fitting: Fitting, machine: Machine, source: str) -> Candidates:
-        snapshot = fitting.snapshot
-        size = len(snapshot.pool)
-        if size <= SMALL_POOL:
-            self._candidates = self._widened = None
-            return fitting.reference(machine)
-        result = snapshot.working_set if source == "working set" else None
-        key = result, 0 if result else size
-        if self._candidates is None or self._candidates.machine is not machine or self._source != key:
-            rows = (
-                np.arange(size)
-                if source == "pool"
-                else result.arrays["rows"]
-                if result
-                else working_set.first_rows(fitting)
-            )
-            self._source, self._candidates, self._widened = key, fitting.candidates(machine, "working set", rows), None
-            if result:
-                self._candidates.sampled = result.arrays["sampled"]
-        return self._candidates
-
     def _with_pending(self, fitting: Fitting, kept: Candidates, pending: Rows) -> Candidates:
         """The working set with the pending items that it lacks, such as those picked from the one before it."""
-        if len(_positions(pending, kept.rows)) == len(pending):
+        if not len(pending) or len(kept.positions(pending)) == len(pending):
             return kept
         rows = np.union1d(kept.rows, pending)
         if self._widened is None or self._widened[0] is not kept or not np.array_equal(self._widened[1].rows, rows):
             sampled = np.isin(rows, kept.rows[kept.sampled])
-            self._widened = kept, Candidates(kept.machine, rows, fitting.encoded.points, sampled)
+            self._widened = kept, Candidates(kept.machine, rows, fitting.points, sampled)
         return self._widened[1]
 
 
@@ -163,10 +147,4 @@ def _dealt(fitting: Fitting, machine: Machine, rows: Rows, query: Query, sampled
     hands = np.resize(np.argsort(np.arange(query.count) % SLICE, kind="stable") // SLICE, len(rows))
     for hand in range(hands.max() + 1):
         dealt = np.union1d(rows[hands == hand], query.pending[-SLICE:])
-        yield Candidates(machine, dealt, fitting.encoded.points, np.isin(dealt, rows[sampled]))
-
-
-def _positions(rows: Rows, among: Rows) -> Rows:
-    """Where those of `rows` that occur in the sorted `among` are."""
-    places = np.minimum(np.searchsorted(among, rows), len(among) - 1)
-    return places[among[places] == rows]
+        yield Candidates(machine, dealt, fitting.points, np.isin(dealt, rows[sampled]))

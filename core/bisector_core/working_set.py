@@ -23,11 +23,6 @@ _STAND_IN_ITEMS, _STAND_IN_NOISE = 384, 0.1
 _BLOCK_VALUES, _SIFT_VALUES = 1 << 22, 1 << 26
 
 
-def first_rows(fitting: Fitting) -> Rows:
-    """The working set until a model can tell items apart."""
-    return sample(len(fitting.snapshot.pool), DOUBTFUL + SAMPLED, generator(fitting.snapshot.settings, "working set"))
-
-
 def renew(fitting: Fitting, budget: Budget) -> Arrays:
     """The items of highest priority among all the unlabelled ones, and a fresh uniform sample."""
     snapshot = fitting.snapshot
@@ -61,7 +56,9 @@ def shortlist(
     ranks = np.empty(len(rows))
     for start in range(0, len(rows), BLOCK):
         budget.check()
-        ranks[start : start + BLOCK] = rank(machine.rough_values(points.take(slice(start, start + BLOCK))))
+        ranks[start : start + BLOCK] = rank(
+            machine.values(machine.space.adapt(points.take(slice(start, start + BLOCK))))
+        )
     places = np.flatnonzero(eligible[rows])
     return rows[places[smallest(ranks[places], min(count, len(places)))]] if len(places) else places
 
@@ -90,9 +87,7 @@ def _sift(
     taught = np.union1d(
         labels.rows[stratified(labels, _STAND_IN_ITEMS, rng)], known[sample(len(known), _STAND_IN_ITEMS, rng)]
     )
-    weights, bias = _ridge(
-        machine.space.screen(pool.inputs.take(taught)), machine.rough_values(encoded.points(taught, budget))
-    )
+    weights, bias = _ridge(machine.space.screen(pool.inputs.take(taught)), machine.values(fitting.points(taught)))
     # Blocks that are passed over, where there are very many classes, get their turn in a later renewal.
     share, size = _SIFT_VALUES / (len(pool) * len(bias)), max(1, _BLOCK_VALUES // len(bias))
     ranks = np.full(len(pool), np.finfo(np.float32).max, np.float32)

@@ -96,7 +96,7 @@ def test_cached_variances_match_the_textbook(kernel):
     for row in range(0, 18, 2):
         loop.label([row]).predict()
         machine = loop.learner.machine(UNLIMITED)
-        candidates = loop.learner._fitting.reference(machine)
+        candidates = loop.learner._fitting.reference(UNLIMITED)
         kernel_matrix = machine.space.gram(candidates.points.precise(), candidates.points.precise()) + 1
         columns = kernel_matrix[loop.labels.rows]
         gram = columns[:, loop.labels.rows] + machine.noise * np.eye(len(columns))
@@ -141,7 +141,7 @@ def test_the_fitted_arrays_predict_as_the_learner_does(kernel, make):
     loop = Loop(margin(kernel), data[:70], truth[:70]).label(np.arange(30))
     expected = loop.predict(data[70:])
     restored = restore(loop.settings, loop.learner.fitted(UNLIMITED))
-    assert_same(restored.predict(inputs_of(data[70:]), UNLIMITED), expected, 1e-9)
+    assert_same(restored.predict(inputs_of(data[70:]), UNLIMITED), expected, 1e-6)
 
 
 def test_a_fork_leaves_its_parent_alone():

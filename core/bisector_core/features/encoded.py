@@ -35,9 +35,13 @@ class EncodedPool:
     """
 
     def __init__(self, pool: Pool, space: Space) -> None:
-        self.pool, self._space = pool, space
+        self.pool, self.space = pool, space
         self._kept: dict[str, tuple[Rows, Points]] = {}
         self._screens: dict[int, Matrix] = {}
+
+    def grow(self, pool: Pool) -> None:
+        if pool is not self.pool and len(pool) >= len(self.pool):
+            self.pool = pool
 
     def points(self, rows: Rows, budget: Budget = UNLIMITED) -> Points:
         """The points of one or more rows."""
@@ -58,7 +62,7 @@ class EncodedPool:
             for block in blocks(inputs):
                 if block.start:
                     budget.check()
-                runs.append(self._space.encode(inputs.take(block)))
+                runs.append(self.space.encode(inputs.take(block)))
             places.append(missing)
         return join(runs) if len(places) == 1 else join(runs).take(np.argsort(np.concatenate(places)))
 
@@ -75,11 +79,11 @@ class EncodedPool:
             stop = min(start + _SCREEN_BLOCK, len(pool))
             if pool.inputs.texts is None:
                 whole = not isinstance(pool.inputs.vectors, np.ndarray)
-                rows = self._space.screen(pool.inputs if whole else pool.inputs.take(slice(start, stop)))
+                rows = self.space.screen(pool.inputs if whole else pool.inputs.take(slice(start, stop)))
             elif (rows := self._screens.get(start)) is None or start + rows.shape[0] > len(pool):
                 budget.check()
                 inputs = pool.inputs.take(slice(start, stop))
-                rows = self._screens[start] = self._space.screen(inputs.take(next(blocks(inputs, _SCREEN_BLOCK))))
+                rows = self._screens[start] = self.space.screen(inputs.take(next(blocks(inputs, _SCREEN_BLOCK))))
             yield start, rows
             start += rows.shape[0]
 

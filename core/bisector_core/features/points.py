@@ -25,18 +25,53 @@ class Points:
         return int(self.parts[0].shape[0])
 
     def take(self, rows: Rows | slice) -> "Points":
-        return Points(tuple(part[rows] for part in self.parts))
+        return Points(
+            tuple(part[rows] if isinstance(part, np.ndarray) else _sparse_rows(part, rows) for part in self.parts)
+        )
 
     def precise(self) -> "Points":
         """The same points in float64, so that kernels between them are too."""
-        return Points(tuple(part.astype(np.float64, copy=False) for part in self.parts))
+        return Points(tuple(_as(part, np.float64) for part in self.parts))
 
     def rough(self) -> "Points":
-        return Points(tuple(part.astype(np.float32, copy=False) for part in self.parts))
+        return Points(tuple(_as(part, np.float32) for part in self.parts))
 
     @property
     def nbytes(self) -> int:
         return sum(map(size_of, self.parts))
+
+
+def like(rows: Matrix, values: Floats, columns: NDArray[Any], starts: NDArray[Any]) -> Matrix:
+    """Sparse rows of the same width from parts known to be sound.
+
+    The constructor's checks would take most of a round, and it copies views of larger buffers.
+    """
+    made = object.__new__(sp.csr_array)
+    vars(made).update(data=values, indices=columns, indptr=starts, maxprint=rows.maxprint)
+    made._shape = len(starts) - 1, rows.shape[1]
+    return made
+
+
+def _as(part: Matrix, dtype: type[np.floating[Any]]) -> Matrix:
+    if part.dtype == dtype:
+        return part
+    if isinstance(part, np.ndarray):
+        return part.astype(dtype)
+    return like(part, part.data.astype(dtype), part.indices, part.indptr)
+
+
+def _sparse_rows(matrix: Matrix, rows: Rows | slice) -> Matrix:
+    if isinstance(rows, slice):
+        start, stop, step = rows.indices(matrix.shape[0])
+    elif len(rows) == 1 and rows[0] >= 0:
+        start, stop, step = rows[0], rows[0] + 1, 1
+    else:
+        return matrix[rows]
+    if step != 1 or stop <= start:
+        return matrix[rows]
+    starts = matrix.indptr[start : stop + 1]
+    entries = slice(starts[0], starts[-1])
+    return like(matrix, matrix.data[entries], matrix.indices[entries], starts - starts[0])
 
 
 def size_of(matrix: Matrix) -> int:
@@ -64,9 +99,13 @@ def inner(a: Matrix, b: Matrix) -> Floats:
     """a bᵀ as a new ndarray. Between sparse rows, neither time nor memory depends on the width."""
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         return np.asarray(a @ b.T)
-    if a.nnz < b.nnz:
+    if len(a.data) < len(b.data):
         return inner(b, a).T
     dtype = np.result_type(a.dtype, b.dtype)
+    if b.shape[0] == 1 and b.shape[1] <= 8 * len(a.data):
+        dense = np.zeros(b.shape[1], dtype)
+        dense[b.indices] = b.data
+        return np.asarray(a @ dense)[:, None]
     out = np.zeros((a.shape[0], b.shape[0]), dtype)
     _sparse_inner(*_csr_parts(a, dtype), *_csr_parts(b, dtype), out)
     return out
@@ -97,7 +136,7 @@ def widened(narrow: Matrix, columns: Rows, width: int) -> Matrix:
 def _csr_parts(rows: Matrix, dtype: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
     # Fixed, writable types, so that the two compiled forms serve every call.
     wanted = (rows.indptr, np.int64), (rows.indices, np.int32), (rows.data, dtype)
-    return tuple(np.require(array, kind, "CW") for array, kind in wanted)
+    return tuple(array.astype(kind, copy=not array.flags.carray) for array, kind in wanted)
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
@@ -139,9 +178,10 @@ class GrowingPoints:
     def __init__(self) -> None:
         self._arrays: list[NDArray[Any]] = []
         self._all: Points | None = None
+        self._count = 0
 
     def __len__(self) -> int:
-        return 0 if self._all is None else len(self._all)
+        return self._count
 
     @property
     def all(self) -> Points:
@@ -159,13 +199,11 @@ class GrowingPoints:
                 parts.append(self._put(next(slots), count, part))
                 continue
             filled = self.all.parts[number].nnz if count else 0
-            whole = sp.csr_array((count + part.shape[0], part.shape[1]), dtype=part.dtype)
-            # Set directly, as the constructor would copy a view of a larger buffer.
-            whole.data = self._put(next(slots), filled, part.data)
-            whole.indices = self._put(next(slots), filled, part.indices.astype(np.int32, copy=False))
-            whole.indptr = self._put(next(slots), count, (part.indptr + filled).astype(np.int32, copy=False))
-            parts.append(whole)
-        self._all = Points(tuple(parts))
+            values = self._put(next(slots), filled, part.data)
+            columns = self._put(next(slots), filled, part.indices.astype(np.int32, copy=False))
+            starts = self._put(next(slots), count, (part.indptr + filled).astype(np.int32, copy=False))
+            parts.append(like(part, values, columns, starts))
+        self._all, self._count = Points(tuple(parts)), count + len(points)
 
     def _put(self, slot: int, start: int, values: NDArray[Any]) -> NDArray[Any]:
         end = start + len(values)

@@ -12,7 +12,7 @@ from bisector_core.models.machine import Machine
 
 
 class Candidates:
-    """m rows of the pool, labelled or not. Everything is computed when first asked for, and must not be written to."""
+    """m sorted rows of the pool, labelled or not. All is computed when first asked for, and must not be written to."""
 
     def __init__(
         self, machine: Machine, rows: Rows, points_of: Callable[[Rows], Points], sampled: Mask | None = None
@@ -26,15 +26,34 @@ class Candidates:
         self._whitened = self._columns
         self._column_count = self._whitened_count = 0
         self._explained: Floats = np.zeros(len(rows))
+        self._variance: Floats | None = None
         self._noise = machine.noise
         self._values: tuple[Floats, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def under(self, machine: Machine) -> "Candidates":
+        """The same points before another machine with the same kernel."""
+        points = self.points if self.encoded else None
+        return Candidates(machine, self.rows, self._points_of if points is None else lambda _: points, self.sampled)
+
+    def positions(self, rows: Rows) -> Rows:
+        """Where those of `rows` that are candidates stand."""
+        places = np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
+        return places[self.rows[places] == rows]
+
+    @property
+    def encoded(self) -> bool:
+        return "points" in vars(self)
+
+    @property
+    def scored(self) -> bool:
+        return self._values is not None and self._values[0] is self.machine.coefficients
+
     @cached_property
     def points(self) -> Points:
-        points = self.machine.space.adapt(self._points_of(self.rows))
+        points = self._points_of(self.rows)
         return points.precise() if self._dtype is np.float64 else points
 
     @cached_property
@@ -59,7 +78,7 @@ class Candidates:
     def values(self) -> Floats:
         """The decision value of each of the machine's problems, (m, p)"""
         machine = self.machine
-        if self._values is None or self._values[0] is not machine.coefficients:
+        if self._values is None or not self.scored:
             if machine.space.linear and not self._column_count:
                 values = machine.values(self.points)
             else:
@@ -93,7 +112,7 @@ class Candidates:
                     basis.factor[done:, done:], np.eye(size - done), lower=True, check_finite=False
                 )
                 rest = inverse.astype(self._dtype) @ rest
-            self._whitened[done:size], self._whitened_count = rest, size
+            self._whitened[done:size], self._whitened_count, self._variance = rest, size, None
             self._explained += np.einsum("ij,ij->j", rest, rest)
         return self._whitened[:size]
 
@@ -101,7 +120,9 @@ class Candidates:
     def variance(self) -> Floats:
         """The Gaussian process's posterior variance, without noise, (m,)"""
         _ = self.whitened
-        return np.maximum(self.prior_variance - self._explained, 1e-9 * self.prior_variance)
+        if self._variance is None:
+            self._variance = np.maximum(self.prior_variance - self._explained, 1e-9 * self.prior_variance)
+        return self._variance
 
     def kernel(self, a: Rows | slice, b: Rows | slice) -> Floats:
         """k + 1 between two sets of positions."""
@@ -114,7 +135,7 @@ class Candidates:
 
     @property
     def nbytes(self) -> int:
-        points = self.points.nbytes if "points" in vars(self) else 0
+        points = self.points.nbytes if self.encoded else 0
         return self._columns.nbytes + self._whitened.nbytes + points + 64 * len(self)
 
     @cached_property

@@ -11,6 +11,16 @@ from bisector_core.data import Arrays, Floats, Mask, Matrix, Rows
 from bisector_core.features.points import Points, inner
 from bisector_core.features.space import Space
 
+_FEW_POINTS = 16
+
+
+def quickest(space: Space, points: Points) -> Points:
+    """The points in the precision to score them in.
+
+    That is float32 for many of them under the adaptive kernel, whose noise hides the rounding.
+    """
+    return points if space.view_weights and len(points) > _FEW_POINTS else points.precise()
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Decision:

@@ -14,7 +14,7 @@ from bisector_core.data import Floats, Labels, Rows
 from bisector_core.features.points import Points
 from bisector_core.features.space import Space
 from bisector_core.models.basis import Basis
-from bisector_core.models.decision import Decision, Problems
+from bisector_core.models.decision import Decision, Problems, quickest
 from bisector_core.models.primal import Base
 from bisector_core.solvers.cholesky import solve_lower, solve_upper
 from bisector_core.solvers.svm import Svm
@@ -59,7 +59,7 @@ class Machine:
         """Move on to `labels`. If this raises, the machine is of no more use."""
         chosen = self._choose(labels)
         if len(chosen) > len(self.basis):
-            self._extend(self.space.adapt(points_of(labels.rows[chosen[len(self.basis) :]])))
+            self._extend(points_of(labels.rows[chosen[len(self.basis) :]]))
         problems = Problems.posed_by(labels.members, self._multi_label)
         signs = problems.signs(labels.members[chosen])
         if self.base is None and len(problems) * len(labels) ** 2 <= _FACTOR_ENTRIES:
@@ -96,15 +96,11 @@ class Machine:
         """(n, p)"""
         if not len(self.problems):
             return np.empty((len(points), 0))
+        points = quickest(self.space, points)
         values = self.correction.values(self.space, points)
         if self.base is not None:
             values += self.base.decision.values(self.space, points)[:, self.problems.positives]
         return values
-
-    def rough_values(self, points: Points) -> Floats:
-        """The values of points not yet adapted; in float32, where the adaptive kernel's noise hides the rounding."""
-        points = self.space.adapt(points)
-        return self.values(points if self.space.view_weights else points.precise())
 
     @property
     def correction(self) -> Decision:

@@ -1,12 +1,13 @@
 """Fits a binary classifier of the registry to every problem."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 
 from bisector_core.budget import Budget
 from bisector_core.data import Labels, Rows
-from bisector_core.features.encoded import EncodedPool
-from bisector_core.features.points import stack
+from bisector_core.features.points import Points, stack
 from bisector_core.features.space import Space
 from bisector_core.models.classifier import Hyperplane, Training, classifier_named
 from bisector_core.models.decision import Decision, Problems
@@ -17,7 +18,7 @@ from bisector_core.settings import Settings
 def fit_classifier(
     settings: Settings,
     space: Space,
-    encoded: EncodedPool,
+    points_of: Callable[[Rows], Points],
     size: int,
     labels: Labels,
     problems: Problems,
@@ -31,7 +32,7 @@ def fit_classifier(
     unlabelled = _unlabelled(size, labels, classifier.MAX_UNLABELLED, rng)
     if 0 < len(unlabelled) < size - len(labels):
         notes.append(f"the classifier saw {len(unlabelled):,} of {size - len(labels):,} unlabelled items")
-    points = space.adapt(encoded.points(np.concatenate([labels.rows[chosen], unlabelled]), budget)).precise()
+    points = points_of(np.concatenate([labels.rows[chosen], unlabelled])).precise()
     training = Training(settings.model, space, points, space.gram(points, points), problems.binary, len(problems))
     planes = [
         classifier.fit(training, signs, budget) if signs.min() < signs.max() else Hyperplane(signs[0])
