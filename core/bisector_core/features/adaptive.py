@@ -21,7 +21,7 @@ from bisector_core.features.mixture import Mixture
 from bisector_core.features.points import Points, join
 from bisector_core.features.space import Space
 from bisector_core.features.view_weights import MOST_LABELS, PRIOR_NOISE, weigh_views
-from bisector_core.features.views import Source, View
+from bisector_core.features.views import Encoding, Source, View
 from bisector_core.settings import Settings
 
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 8_000_000
@@ -84,19 +84,20 @@ class AdaptiveSpace:
         return self._terms.screen(inputs) if self._terms else inputs.vectors
 
     def plain_views(self, points: Points) -> list[View]:
-        return [view for _, source, rows, coordinates in self.split(points) for view in source.views(rows, coordinates)]
+        return [view for name, items in self.split(points).items() for view in self.sources[name].views(items)]
 
-    def split(self, points: Points) -> list[tuple[str, Source, Matrix, Floats]]:
-        """Each source, by name, with its two parts of encoded points."""
-        return list(zip(self.sources, self.sources.values(), points.parts[::2], points.parts[1::2], strict=True))
+    def split(self, points: Points) -> dict[str, Encoding]:
+        """Each source's parts of encoded points."""
+        size = len(Encoding._fields)
+        return {name: Encoding(*points.parts[size * at : size * (at + 1)]) for at, name in enumerate(self.sources)}
 
     def _views(self, points: Points) -> list[View]:
         if not self._learned:
             return self.plain_views(points)
         return [
             view
-            for name, source, rows, coordinates in self.split(points)
-            for view in source.learned_views(rows, coordinates, self._learned[name])
+            for name, items in self.split(points).items()
+            for view in self.sources[name].learned_views(items, self._learned[name])
         ]
 
 
@@ -129,7 +130,9 @@ def fit_weights(
     members = labels.members[:, labels.members.any(axis=0)]
     signs, count = np.where(members, 1.0, -1.0), len(labels)
     both = join([points, sample])
-    views = space.plain_views(both)
+    encodings = space.split(both)
+    by_source = {name: space.sources[name].views(items) for name, items in encodings.items()}
+    views = [view for own in by_source.values() for view in own]
 
     some = np.linspace(0, count - 1, min(count, MOST_LABELS)).astype(np.intp)
     outputs = signs.shape[1] - (not settings.multi_label)
@@ -138,10 +141,9 @@ def fit_weights(
 
     guessed = _guess(views, weights, noise, members, settings.multi_label)
     fitted = {"noise": np.array(noise)}
-    for name, source, rows, coordinates in space.split(both):
+    for name, items in encodings.items():
         budget.check()
-        own = {view.name: weights.pop(view.name) for view in source.views(rows[:0], coordinates[:0])}
-        learned, own = source.learn(rows, coordinates, guessed, own)
+        learned, own = space.sources[name].learn(items, guessed, {v.name: weights[v.name] for v in by_source[name]})
         fitted |= nest(name, learned)
         fitted |= nest("weights", {view: np.array(weight) for view, weight in own.items()})
     return fitted

@@ -13,6 +13,7 @@ from bisector_core.features.views import unit
 MOST_ANCHORS = 3000
 _NEIGHBOURS = 14
 _WIDTH = 128
+_FROM = 0.1
 # This many rows of distances stay in the processor's cache.
 _BLOCK = 96
 
@@ -27,17 +28,23 @@ def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator) -> Arra
     anchors = coordinates[np.sort(rng.permutation(distinct[1])[:MOST_ANCHORS])]
     graph = {"anchors": np.ascontiguousarray(anchors.T), "halves": squared_norms(anchors) / 2}
     links = neighbours(anchors, graph)
+    # Each anchor is its own nearest, which would only slow the walk.
+    links.data[links.indptr[:-1]] *= 0.01
     walk = links + links.T
     walk = sp.diags_array(1 / (walk.sum(axis=1) + np.float32(1e-9))) @ walk
     signals = rng.standard_normal((len(anchors), _WIDTH), np.float32)
-    for _ in range(steps):
-        signals = walk @ signals
+    total = np.zeros_like(signals)
+    for step in range(1, steps + 1):
+        signals = _times(walk, signals)
+        if step >= steps * _FROM:
+            total += signals
+    signals = total
     return {**graph, "signals": unit(signals - signals.mean(axis=0))}
 
 
 def graph_features(coordinates: Floats, graph: Arrays) -> Floats:
     """Each item takes the mean signal of its nearest anchors."""
-    return unit(neighbours(coordinates, graph) @ graph["signals"])
+    return unit(_times(neighbours(coordinates, graph), graph["signals"]))
 
 
 def neighbours(coordinates: Floats, graph: Arrays) -> Matrix:
@@ -74,3 +81,31 @@ def _largest(products: Any, halves: Any, places: Any, values: Any) -> None:
                     place -= 1
                 best[place], where[place] = value, column
                 floor = best[last]
+
+
+def _times(links: Matrix, signals: Floats) -> Floats:
+    """links @ signals, four times as fast as SciPy's product."""
+    product: Floats = _spread(
+        *(
+            np.require(a, kind, "CW")
+            for a, kind in (
+                (links.indptr, np.int32),
+                (links.indices, np.int32),
+                (links.data, np.float32),
+                (signals, np.float32),
+            )
+        )
+    )
+    return product
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _spread(starts: Any, columns: Any, weights: Any, signals: Any) -> Any:
+    product = np.zeros((len(starts) - 1, signals.shape[1]), np.float32)
+    for row in range(len(product)):
+        sums = product[row]
+        for entry in range(starts[row], starts[row + 1]):
+            signal, weight = signals[columns[entry]], weights[entry]
+            for place in range(len(sums)):
+                sums[place] += weight * signal[place]
+    return product

@@ -12,7 +12,7 @@ from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features import text
 from bisector_core.features.graph import fit_graph, graph_features
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import View, principal_directions, unit
+from bisector_core.features.views import Encoding, View, principal_directions, unit
 
 _MOST_TERMS = 2**16
 _TOPICS, _BROAD_TOPICS = 100, 25
@@ -26,7 +26,6 @@ _LEAD = 90.0
 # The share of the weight that moves from the plain views to the learned ones.
 _LEARNED = 0.6
 _PROFILE = 0.25
-_PROFILE_TERMS, _PROFILE_WIDTH = 2**13, 64
 
 
 def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
@@ -54,30 +53,26 @@ class TermViews:
         self._index, self._graph = index, section("graph", index)
         self._topics = index["topics"].astype(np.float32)
 
-    def encode(self, inputs: Inputs) -> tuple[Matrix, Floats]:
+    def encode(self, inputs: Inputs) -> Encoding:
         if inputs.texts is None:
             rows = self.screen(inputs)
         else:
             rows = self._vocabulary.encode(text.words_and_fragments(inputs.texts), _LEAD)
-        return rows, unit(rows @ self._topics - self._index["mean"])
+        coordinates = unit(rows @ self._topics - self._index["mean"])
+        return Encoding(rows, coordinates, graph_features(coordinates, self._graph))
 
     def screen(self, inputs: Inputs) -> Matrix:
         if inputs.texts is None:
             return _known_columns(inputs.vectors, self._index)
         return self._vocabulary.encode(text.words(inputs.texts))
 
-    def views(self, rows: Matrix, coordinates: Floats) -> list[View]:
-        phrasing = _rescaled(rows, self._index["phrasing"])
-        return [View("terms", rows), View("phrasing", phrasing), *self._topical(coordinates)]
+    def views(self, items: Encoding) -> list[View]:
+        phrasing = _rescaled(items.rows, self._index["phrasing"])
+        return [View("terms", items.rows), View("phrasing", phrasing), *_topical(items)]
 
-    def learn(
-        self, rows: Matrix, coordinates: Floats, guesses: Floats, weights: Mapping[str, float]
-    ) -> tuple[Arrays, dict[str, float]]:
-        guesses = guesses @ _leading_classes(guesses)
+    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        rows, guesses, total = items.rows, guesses @ _leading_classes(guesses), sum(weights.values())
         relevance = _relevance(rows, guesses)
-        total = sum(
-            weights[name] for name in ("terms", "phrasing", "topics", "broad topics", "topic RBF", "graph of topics")
-        )
         shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
         shares["class profiles"] = _LEARNED * _PROFILE * total
         # Three views of the same columns become one, at a third of the cost in every round.
@@ -92,22 +87,23 @@ class TermViews:
         scales = (scales / (scales.max() + 1e-9)).astype(np.float32)
         return {"scales": scales, **_class_profiles(rows, scales, relevance, guesses)}, shares
 
-    def learned_views(self, rows: Matrix, coordinates: Floats, learned: Arrays) -> list[View]:
-        terms = _rescaled(rows, learned["scales"])
+    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]:
+        terms = _rescaled(items.rows, learned["scales"])
         profiles = terms @ learned["profiles"]
-        return [View("terms", terms), View("class profiles", profiles, 0.5), *self._topical(coordinates)]
+        return [View("terms", terms), View("class profiles", profiles, 0.5), *_topical(items)]
 
     @cached_property
     def _vocabulary(self) -> text.Vocabulary:
         return text.Vocabulary(np.array(self._index["terms"]), np.array(self._index["weights"]))
 
-    def _topical(self, coordinates: Floats) -> list[View]:
-        return [
-            View("topics", coordinates),
-            View("broad topics", unit(coordinates[:, :_BROAD_TOPICS])),
-            View("topic RBF", coordinates, 1.0),
-            View("graph of topics", graph_features(coordinates, self._graph)),
-        ]
+
+def _topical(items: Encoding) -> list[View]:
+    return [
+        View("topics", items.coordinates),
+        View("broad topics", unit(items.coordinates[:, :_BROAD_TOPICS])),
+        View("topic RBF", items.coordinates, 1.0),
+        View("graph of topics", items.graph),
+    ]
 
 
 def _leading_classes(guesses: Floats) -> Floats:

@@ -11,11 +11,11 @@ from bisector_core.arrays import nest, section
 from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features.graph import fit_graph, graph_features
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import View, principal_directions, spread_of
+from bisector_core.features.views import Encoding, View, principal_directions, spread_of
 
 _COORDINATES = 128
 _GRAPH_COORDINATES = 48
-_STEPS = 12
+_STEPS, _LEARNED_STEPS = 60, 16
 _KNOTS = 129
 # The share of the weight that moves from the plain views to the learned ones.
 _LEARNED = 0.5
@@ -39,37 +39,38 @@ class VectorViews:
         self._index, self._graph = index, section("graph", index)
         self._projection = index["directions"] * index["shrink"]
 
-    def encode(self, inputs: Inputs) -> tuple[Matrix, Floats]:
+    def encode(self, inputs: Inputs) -> Encoding:
         vectors: Matrix = inputs.vectors
         rows = _standardised(vectors if isinstance(vectors, np.ndarray) else vectors.toarray(), self._index)
-        return rows, rows @ self._projection
+        coordinates = rows @ self._projection
+        return Encoding(rows, coordinates, graph_features(coordinates[:, :_GRAPH_COORDINATES], self._graph))
 
-    def views(self, rows: Matrix, coordinates: Floats) -> list[View]:
-        graph = graph_features(coordinates[:, :_GRAPH_COORDINATES], self._graph)
-        return [*self._plain(rows, coordinates), View("graph", graph)]
+    def views(self, items: Encoding) -> list[View]:
+        return [
+            View("linear", items.rows),
+            View("wide RBF", items.coordinates, 0.5),
+            View("narrow RBF", items.coordinates, 3.0),
+            View("graph", items.graph),
+        ]
 
-    def learn(
-        self, rows: Matrix, coordinates: Floats, guesses: Floats, weights: Mapping[str, float]
-    ) -> tuple[Arrays, dict[str, float]]:
-        metric = _discriminant_metric(coordinates, guesses)
-        graph = fit_graph(coordinates @ metric[:, :_GRAPH_COORDINATES], _STEPS, np.random.default_rng(0))
+    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        metric = _discriminant_metric(items.coordinates, guesses)
+        stretched = items.coordinates @ metric[:, :_GRAPH_COORDINATES]
+        graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0))
         shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
-        moved = _LEARNED * (weights["linear"] + weights["wide RBF"] + weights["narrow RBF"] + weights["graph"])
-        shares["graph"] += moved / 2
+        moved = _LEARNED * sum(weights.values())
+        shares["learned graph"] = moved / 2
         shares["learned wide RBF"] = shares["learned narrow RBF"] = moved / 4
         return {"metric": metric, **nest("graph", graph)}, shares
 
-    def learned_views(self, rows: Matrix, coordinates: Floats, learned: Arrays) -> list[View]:
-        stretched = coordinates @ learned["metric"]
+    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]:
+        stretched = items.coordinates @ learned["metric"]
         return [
-            *self._plain(rows, coordinates),
+            *self.views(items),
             View("learned wide RBF", stretched, 1.0),
             View("learned narrow RBF", stretched, 4.0),
-            View("graph", graph_features(stretched[:, :_GRAPH_COORDINATES], section("graph", learned))),
+            View("learned graph", graph_features(stretched[:, :_GRAPH_COORDINATES], section("graph", learned))),
         ]
-
-    def _plain(self, rows: Floats, coordinates: Floats) -> list[View]:
-        return [View("linear", rows), View("wide RBF", coordinates, 0.5), View("narrow RBF", coordinates, 3.0)]
 
 
 def _discriminant_metric(coordinates: Floats, guesses: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,21 +22,29 @@ class View:
     gamma: float = 0.0
 
 
+class Encoding(NamedTuple):
+    """What a source makes of n items without any label."""
+
+    rows: Matrix
+    # The leading principal coordinates of the rows.
+    coordinates: Floats
+    graph: Floats
+
+
 class Source(Protocol):
     """Terms or dense vectors. Its `views` need no labels; `learn` fits further ones to a guess at the pool's labels."""
 
-    def encode(self, inputs: Inputs) -> tuple[Matrix, Floats]:
-        """Each item's full row and its leading principal coordinates."""
+    def encode(self, inputs: Inputs) -> Encoding: ...
 
-    def views(self, rows: Matrix, coordinates: Floats) -> list[View]: ...
+    def views(self, items: Encoding) -> list[View]: ...
 
-    def learn(
-        self, rows: Matrix, coordinates: Floats, guesses: Floats, weights: Mapping[str, float]
-    ) -> tuple[Arrays, dict[str, float]]:
-        """Given items' shares in each class (n, classes) and the weights of `views`: what `learned_views` needs, and
-        how those divide the same weight."""
+    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        """What `learned_views` needs, and how those divide the `weights` of `views` among them.
 
-    def learned_views(self, rows: Matrix, coordinates: Floats, learned: Arrays) -> list[View]: ...
+        `guesses` (n, classes) says how much each item counts for each class.
+        """
+
+    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]: ...
 
 
 def unit(rows: Floats) -> Floats:
