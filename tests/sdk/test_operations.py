@@ -1,9 +1,11 @@
 """Every operation, through the blocking client and the asyncio one."""
 
+import ast
 import asyncio
 import dataclasses
 import inspect
 import io
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -21,6 +23,7 @@ from bisector.messages import read
 from bisector.settings import SettingsOptions, pack_settings
 from bisector.v1 import progress_pb2, project_pb2, settings_pb2
 from bisector_core.estimator import load_model
+from tests.support.data import ROOT
 
 VECTORS, CLASSES = make_blobs(120, 5, centers=3, random_state=0)
 
@@ -385,3 +388,11 @@ def test_importing_the_sdk_loads_nothing_heavy():
     script = "import sys, bisector; print(*sys.modules)"
     loaded = {name.split(".")[0] for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()}
     assert not loaded & {"scipy", "pandas", "sklearn", "numba", "rich", "bisector_core", "bisector_service"}
+
+
+def test_the_guide_s_examples_run(address, capsys):
+    guide = (ROOT / "docs" / "python.md").read_text().replace("127.0.0.1:50051", address)
+    for example in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
+        exec(example, {})
+    predicted, labels = map(ast.literal_eval, capsys.readouterr().out.splitlines())
+    assert (predicted, labels) == (["cat"], {"a": "cat", "b": "dog", "c": "cat", "d": "dog"})

@@ -58,7 +58,7 @@ class Connector:
         self._options = options
         self._say = say
         self._queue = TaskQueue(studio, self._project, options.blind)
-        self._steering = Steering(studio, options.name, say)
+        self._steering = Steering(studio, say)
         self._wake = threading.Event()
         self._lock = threading.Lock()
         # None while what Bisector holds is in doubt.
@@ -67,7 +67,7 @@ class Connector:
         self._next_full_pass = 0.0
         self._active: dict[int | None, float] = {}
         self._started = False
-        self._warned_unheard = False
+        self._unheard_polls = 0
         self._receiver = Receiver(options.webhook_host, options.webhook_port, self._on_annotation, self._wake.set)
         url = options.webhook_url or self._own_url()
         self._hooks = hooks.Hooks(studio, url, self._receiver.secret) if url else None
@@ -162,8 +162,8 @@ class Connector:
                 "several; pass another --name"
             )
         mirror = Mirror(self._project, form)
-        note = Note.find(settings)
-        if mirror.ids and not (note and note.project == name):
+        note, identity = Note.find(settings), f"{name} of {info.create_time:%Y-%m-%d %H:%M:%S.%f}"
+        if mirror.ids and not (note and note.project == identity):
             # A full pass removes items that are not tasks, which must never befall some other project.
             strangers = len(mirror.ids) - sum(map(mirror.matching, self._studio.tasks()))
             if strangers:
@@ -171,6 +171,7 @@ class Connector:
                     f"the Bisector project {name!r} holds {strangers:,} items that are not tasks of this Label Studio "
                     "project; pass another --name"
                 )
+        self._steering.project = identity
         changes = {} if self._started else dict(asked)
         if not set(form.classes) <= set(info.classes):
             changes["classes"] = list(dict.fromkeys([*info.classes, *form.classes]))
@@ -183,7 +184,9 @@ class Connector:
 
     def _full_pass(self, mirror: Mirror) -> None:
         began = time.monotonic()
-        mirror.emails = {**mirror.emails, **self._studio.emails()}
+        emails = self._studio.emails()
+        with self._lock:
+            mirror.emails = {**mirror.emails, **emails}
         self._keep_only(mirror, self._read(mirror, self._studio.tasks()))
         # However large the project, this takes a small share of Label Studio's time.
         self._next_full_pass = time.monotonic() + max(_FULL_PASS_SECONDS, 50 * (time.monotonic() - began))
@@ -237,9 +240,12 @@ class Connector:
         }
         if any(counts.values()):
             self._say("Synced " + ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count))
-        if changes.answers and self._started and self._hooks and not (self._receiver.heard or self._warned_unheard):
-            self._warned_unheard = True
-            self._say(f"No webhook has arrived yet. Can Label Studio reach {self._hooks.url}? See --webhook-url.")
+        if changes.answers and self._started and self._hooks:
+            # A single poll may have come between an annotation and its webhook.
+            self._unheard_polls = 0 if self._receiver.heard else self._unheard_polls + 1
+            self._receiver.heard = False
+            if self._unheard_polls == 2:
+                self._say(f"Webhooks are not arriving. Can Label Studio reach {self._hooks.url}? See --webhook-url.")
 
     def _ensure_hooks(self) -> None:
         if self._hooks is not None:

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 
 from bisector import Answer, Project
 from bisector_label_studio.form import Form
@@ -44,7 +45,7 @@ class Mirror:
         self._annotations: dict[str, dict[int, Annotation]] = defaultdict(dict)
         self._heard: dict[str, float] = {}
         items = project.items()
-        self._texts = dict(zip(items.ids, map(hash, items.texts or [None] * len(items)), strict=True))
+        self._texts = dict(zip(items.ids, map(hash, items.texts or repeat(None)), strict=False))
         self._held: dict[str, dict[str, Verdict]] = defaultdict(dict)
         for record in project.records("current"):
             if _ours(record.annotator) and not record.review:

@@ -24,7 +24,7 @@ _LINE = re.compile(rf"\s*{re.escape(_LEAD)}(\{{.*\}})")
 
 @dataclass(frozen=True)
 class Note:
-    """The Bisector project that steers, and the settings as they were before."""
+    """The Bisector project that steers, by name and time of creation, and the settings as they were before."""
 
     project: str
     sampling: str
@@ -40,9 +40,9 @@ class Note:
 
 
 class Steering:
-    def __init__(self, studio: Studio, project: str, say: Say) -> None:
+    def __init__(self, studio: Studio, say: Say) -> None:
+        self.project = ""
         self._studio = studio
-        self._project = project
         self._say = say
         self._note: Note | None = None
         self._set_up = False
@@ -51,7 +51,7 @@ class Steering:
         """Make or mend the settings. Label Studio takes a model version only once it has a prediction: `queued`."""
         found = Note.find(settings)
         version = "" if settings["model_version"] == MODEL_VERSION else settings["model_version"] or ""
-        self._note = replace(found or self._note or Note("", settings["sampling"], version), project=self._project)
+        self._note = replace(found or self._note or Note("", settings["sampling"], version), project=self.project)
         wanted = STEERED if queued else {}
         changes = {name: value for name, value in wanted.items() if settings[name] != value}
         told = [_change(name, settings[name], value) for name, value in changes.items()]

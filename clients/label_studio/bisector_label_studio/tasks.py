@@ -48,6 +48,6 @@ class Task:
 
     @classmethod
     def parse(cls, task: dict[str, Any]) -> "Task":
-        ours = next((each for each in task["predictions"] if each["model_version"] == MODEL_VERSION), {})
+        ours: Any = next((each for each in task["predictions"] if each["model_version"] == MODEL_VERSION), {})
         annotations = [Annotation.parse(annotation) for annotation in task["annotations"]]
         return cls(task["id"], task["data"], annotations, ours.get("id"), bool(ours.get("result")))

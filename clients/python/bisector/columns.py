@@ -66,8 +66,10 @@ def as_vectors(values: Any) -> Vectors:
         rows = values.tocsr()
         return Csr(rows.data, rows.indices, rows.indptr, rows.shape)
     with blamed_on("vectors"):
+        if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+            raise invalid("vectors", "some values are masked; drop or fill such rows first")
         if hasattr(values, "__array__"):
-            matrix = np.asarray(values.astype(np.float32).filled(np.nan) if np.ma.isMaskedArray(values) else values)
+            matrix = np.asarray(values)
             if matrix.dtype == object:
                 matrix = _stacked(matrix)
         else:
@@ -106,7 +108,7 @@ def _as_list(values: Any, field: str) -> list[Any]:
     if isinstance(values, str | bytes | enum.Enum) or not isinstance(values, Iterable):
         return [values]
     if dimensions == 0:
-        return [values.item()]
+        return [np.asarray(values).item()]
     if getattr(getattr(values, "dtype", None), "kind", "") in ("f", "M", "m") and hasattr(values, "__array__"):
         # `tolist` would hide how few digits a float32 holds, and turn times into integers.
         return list(np.asarray(values))

@@ -62,7 +62,7 @@ def enum_number(enum: Any, name: str, field: str) -> Any:
 
 
 def _mirrored(mirror: Any, message: Any) -> Any:
-    values = {}
+    values: dict[str, Any] = {}
     for wanted in dataclasses.fields(mirror):
         field = message.DESCRIPTOR.fields_by_name[wanted.metadata.get("wire", wanted.name)]
         value = getattr(message, field.name)

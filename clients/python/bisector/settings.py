@@ -66,6 +66,7 @@ class Settings:
     label_budget: int | None = None
     target_accuracy: float | None = None
     target_recall: float | None = None
+    feature_names: list[str] = field(default_factory=list)
 
 
 class SettingsOptions(TypedDict, total=False):
@@ -86,6 +87,7 @@ class SettingsOptions(TypedDict, total=False):
     label_budget: int | None
     target_accuracy: float | None
     target_recall: float | None
+    feature_names: Names | None
 
 
 def pack_settings(options: Mapping[str, Any]) -> tuple[settings_pb2.Settings, list[str]]:
@@ -113,10 +115,10 @@ def _fill(message: Any, options: Mapping[str, Any], prefix: str) -> Iterator[str
                 pass
             elif known[name].enum_type is not None:
                 setattr(message, name, enum_number(known[name].enum_type, value, path))
-            elif name == "classes":
+            elif name in ("classes", "feature_names"):
                 # A set's order changes from run to run, and with it the order of the columns.
                 names = as_names(value, path)
-                message.classes.extend(sorted(names) if isinstance(value, set | frozenset) else names)
+                getattr(message, name).extend(sorted(names) if isinstance(value, set | frozenset) else names)
             elif name == "target":
                 message.target = as_name(value, path)
             else:

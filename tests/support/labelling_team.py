@@ -1,0 +1,73 @@
+"""Annotators who answer in Label Studio with a public data set's labels, and what a model learns from their order."""
+
+import random
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from sklearn.metrics import f1_score
+
+from tests.support.data import records
+from tests.support.label_studio import config, suggested
+
+REUTERS_TOPICS = ("earn", "acq", "crude", "trade", "money-fx", "interest", "ship", "sugar")
+
+
+@dataclass
+class Corpus:
+    texts: list
+    labels: list
+    test_texts: list
+    test_labels: list
+
+    @classmethod
+    def load(cls, name, size):
+        """`size` training texts of "trec6", or of the "reuters" stories that have one topic among the most common."""
+        rows = records(name)
+        if name == "reuters":
+            rows = [{**row, "label": row["labels"][0]} for row in rows if len(row["labels"]) == 1]
+            rows = [row for row in rows if row["label"] in REUTERS_TOPICS]
+        train = random.Random(0).sample([row for row in rows if row["split"] == "train"], size)
+        test = [row for row in rows if row["split"] == "test"]
+        return cls(*([row[key] for row in part] for part in (train, test) for key in ("text", "label")))
+
+    def create_project(self, studio, **settings):
+        """The project's number, and each task's row."""
+        project, tasks = studio.create_project(config(sorted(set(self.labels))), self.texts, **settings)
+        return project, {task: row for row, task in enumerate(tasks)}
+
+    def learning_curve(self, client, rows, step):
+        """Macro-F1 on the test texts after every `step` labels, given in this order."""
+        project = client.create_project(f"replay-{uuid.uuid4().hex}", reproducible=True)
+        project.add(range(len(self.texts)), texts=self.texts)
+        curve = []
+        for end in range(step, len(rows) + 1, step):
+            project.label({row: self.labels[row] for row in rows[end - step : end]})
+            curve.append(f1_score(self.test_labels, project.predict(texts=self.test_texts).labels, average="macro"))
+        project.delete()
+        return curve
+
+
+@dataclass
+class Served:
+    task: int
+    suggested: bool
+
+
+def work(people, project, label_of, each):
+    """Everyone labels `each` tasks, at the same time and with no pause to read. Returns the tasks as served."""
+    served = []
+    # On SQLite, Label Studio picks a task and locks it in two steps, so two requests at once can get the same one.
+    one_at_a_time = threading.Lock()
+
+    def annotate(person):
+        for _ in range(each):
+            with one_at_a_time:
+                task = person.next_task(project)
+                served.append(Served(task["id"], suggested(task)))
+            person.annotate(task["id"], label_of(task["id"]))
+
+    with ThreadPoolExecutor(len(people)) as threads:
+        list(threads.map(annotate, people))
+    return served
