@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array
 
 from bisector_core.budget import UNLIMITED
-from bisector_core.data import Floats, Inputs, Matrix
+from bisector_core.data import Floats, Inputs, Matrix, Prediction
 from bisector_core.model_file import ModelFile, ModelFileError
 from bisector_core.predictor import restore
 

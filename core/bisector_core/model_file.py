@@ -15,6 +15,7 @@ from bisector_core.settings import Model, Settings
 FORMAT = "bisector-model"
 # The version that this release writes, and the newest that it reads.
 VERSION = 1
+_WIDEST = 1 << 24
 
 
 class ModelFileError(ValueError):
@@ -28,6 +29,10 @@ class Schema:
     text: bool
     width: int
     sparse: bool
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.width <= _WIDEST:
+            raise ModelFileError(f"the model is damaged: its inputs have a width of {self.width}")
 
     @classmethod
     def of(cls, inputs: Inputs) -> "Schema":

@@ -1,0 +1,35 @@
+"""Many runs of one task on the core alone. They share the index, and differ in the items drawn at random."""
+
+import numpy as np
+
+from bisector_core.assessment.audit import audit_order, audit_sample
+from bisector_core.assessment.curve import Curve
+from bisector_core.assessment.study import Study
+from bisector_core.budget import UNLIMITED
+from bisector_core.published import INDEX
+from bisector_core.settings import Settings
+from tests.support.learning import Loop
+
+
+class Runs:
+    def __init__(self, task, settings=None):
+        self.classes, self.truth = np.unique(task.truth, return_inverse=True)
+        self.loop = Loop(settings or Settings(), task.inputs[: task.pool], self.truth[: task.pool])
+        self._index = {INDEX: self.loop.learner.catch_up(UNLIMITED)[INDEX]}
+
+    def start(self, seed, rows=()):
+        self.order = audit_order(seed, np.arange(len(self.loop.pool)))
+        self.loop.published = self._index
+        self.loop.relabel(rows)
+
+    def label_up_to(self, count, batch, audit_share=0.0):
+        loop = self.loop
+        while missing := min(batch, count - len(loop.labels)):
+            audits = self.order[loop.available[self.order]][: round(missing * audit_share)]
+            loop.label([*audits, *loop.suggest(missing - len(audits), pending=audits).rows])
+
+    def curve(self):
+        loop = self.loop
+        loop.published = loop.learner.catch_up(UNLIMITED, suggesting=False)
+        study = Study(loop.learner, loop.pool, loop.labels, loop.published)
+        return Curve(study, audit_sample(self.order, ~loop.available), UNLIMITED)
