@@ -105,7 +105,8 @@ class Fitting:
         if caches and current and caches.machine.labels is labels:
             return caches.machine
         if not (caches and current and caches.machine.continues_to(labels)):
-            base = snapshot.model and Base(snapshot.model.arrays, snapshot.model.record, labels, self.points)
+            model = snapshot.model
+            base = model and Base(self.space, model.arrays, model.record, labels, self.points)
             machine = Machine(self.space, snapshot.settings.multi_label, base, like=caches and caches.machine)
             kept = caches.sets if caches and current else {}
             sets = {name: (key, candidates.under(machine)) for name, (key, candidates) in kept.items()}

@@ -1,5 +1,6 @@
 """Finds the items of a whole pool that are nearest a linear model's boundaries, in at most one pass."""
 
+import itertools
 from typing import cast
 
 import numpy as np
@@ -8,29 +9,84 @@ from bisector_core.budget import Budget
 from bisector_core.data import Floats, Mask, Matrix, Pool, Rows
 from bisector_core.features.encoded import EncodedPool
 from bisector_core.features.fixed import FixedSpace
-from bisector_core.features.points import combine, inner
+from bisector_core.features.points import combine
 from bisector_core.models.machine import Machine
+from bisector_core.solvers.quantised import Quantised
 from bisector_core.strategies.simple_margin import gaps, smallest
 
 # The pass is in float32, so a few more than were asked for go on to be ranked in float64.
 _SPARE = 8
-_BLOCK_VALUES = 1 << 20
+# Dense rows are quantised in runs of this many, or this few at the start, where no item can be ruled out yet.
+_RUN, _FIRST_RUN = 32_768, 2048
+# Narrower rows take less time to read than to rule out.
+_LEAST_WIDTH = 64
 
 
-def nearest(machine: Machine, pool: Pool, encoded: EncodedPool, available: Mask, count: int, budget: Budget) -> Rows:
-    """Sorted, available rows that include the `count` nearest."""
-    weights, bias = _linear_form(machine)
-    weights, bias = weights.astype(np.float32), bias.astype(np.float32)
-    distances, size = np.empty(len(pool), np.float32), max(1, _BLOCK_VALUES // len(bias))
-    for first, rows in encoded.screens(pool, budget):
-        for start in range(0, rows.shape[0], size):
-            block = rows if size >= rows.shape[0] else rows[start : start + size]
-            distances[first + start :][: block.shape[0]] = gaps(
-                inner(block, weights) + bias, machine.problems.multi_label
-            )
-    distances[~available] = np.inf
-    rows = smallest(distances, min(count + _SPARE, len(pool)))
-    return np.sort(rows[available[rows]])
+class Scan:
+    """With one boundary and dense rows, the pass reads a copy at a quarter of the size and re-checks what it must."""
+
+    def __init__(self) -> None:
+        self._removals = 0
+        self._copies: dict[int, Quantised] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(copy.nbytes for copy in self._copies.values())
+
+    def nearest(
+        self, machine: Machine, pool: Pool, encoded: EncodedPool, available: Mask, count: int, budget: Budget
+    ) -> Rows:
+        """Sorted, available rows that include the `count` nearest."""
+        weights, bias = _linear_form(machine)
+        best = _Best(count + _SPARE, available)
+        vectors = pool.inputs.vectors
+        if (
+            len(bias) == 1
+            and pool.inputs.texts is None
+            and isinstance(vectors, np.ndarray)
+            and vectors.shape[1] >= _LEAST_WIDTH
+        ):
+            self._quantised_pass(pool, weights[0], bias[0], best)
+        else:
+            for first, values in encoded.screened(pool, weights, bias, budget):
+                best.offer(first, gaps(values, machine.problems.multi_label))
+        return np.sort(best.rows)
+
+    def _quantised_pass(self, pool: Pool, weights: Floats, bias: float, best: "_Best") -> None:
+        if pool.removals != self._removals:
+            self._removals, self._copies = pool.removals, {}
+        starts = [0, *range(_FIRST_RUN, len(pool), _RUN), len(pool)]
+        for start, stop in itertools.pairwise(starts):
+            rows: Matrix = pool.inputs.take(slice(start, stop)).vectors
+            if len(self._copies.get(start, ())) != len(rows):
+                self._copies[start] = Quantised(rows)
+            best.offer(start, self._copies[start].distances(rows, weights, bias, best.reach))
+
+
+class _Best:
+    """The `count` available rows of least distance so far."""
+
+    def __init__(self, count: int, available: Mask) -> None:
+        self._count, self._available = count, available
+        self.rows: Rows = np.empty(0, np.intp)
+        self._distances: Floats = np.empty(0, np.float32)
+
+    @property
+    def reach(self) -> float:
+        return float(self._distances[-1]) if len(self.rows) == self._count else np.inf
+
+    def offer(self, first: int, distances: Floats) -> None:
+        # Written so that a distance which overflowed is still taken when there is nothing better.
+        places = np.flatnonzero(~(distances > self.reach) & self._available[first : first + len(distances)])
+        if len(places):
+            merged = np.concatenate([self._distances, np.fmin(distances[places], np.inf)])
+            kept = smallest(merged, self._count)
+            self.rows, self._distances = np.concatenate([self.rows, first + places])[kept], merged[kept]
+
+
+def warm_up() -> None:
+    rows = np.eye(2, dtype=np.float32)
+    Quantised(rows).distances(rows, np.ones(2), 0.0, 1.0)
 
 
 def _linear_form(machine: Machine) -> tuple[Matrix, Floats]:

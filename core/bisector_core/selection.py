@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bisector_core import scan, working_set
+from bisector_core import working_set
 from bisector_core.budget import Budget
 from bisector_core.data import Batch, Floats, Mask, Query, Rows
 from bisector_core.fitting import Fitting
@@ -13,6 +13,7 @@ from bisector_core.models.candidates import Candidates
 from bisector_core.models.machine import EXACT_LABELS, Machine
 from bisector_core.published import SMALL_POOL, Snapshot
 from bisector_core.sampling import draw, generator
+from bisector_core.scan import Scan
 from bisector_core.strategies.registry import strategy_named
 from bisector_core.strategies.round import Round
 from bisector_core.strategies.spread import explore
@@ -39,6 +40,7 @@ class Selection:
     """Keeps the candidates of one request for the next, while they still apply."""
 
     def __init__(self) -> None:
+        self._scan = Scan()
         self._memory: tuple[Candidates, dict[str, Any]] | None = None
         self._widened: tuple[Candidates, Candidates] | None = None
         # The rows last picked, under which labels, and their decision values if the strategy had them.
@@ -59,7 +61,7 @@ class Selection:
             rows = (
                 draw(available, query.count, rng)
                 if source == "draw"
-                else scan.nearest(machine, snapshot.pool, fitting.encoded, available, query.count, budget)
+                else self._scan.nearest(machine, snapshot.pool, fitting.encoded, available, query.count, budget)
             )
             sets, size = iter([Candidates(machine, rows, fitting.points)]), query.count
         else:
@@ -108,7 +110,7 @@ class Selection:
 
     @property
     def nbytes(self) -> int:
-        return 0 if self._widened is None else self._widened[1].nbytes
+        return self._scan.nbytes + (0 if self._widened is None else self._widened[1].nbytes)
 
     def _drawn(
         self, fitting: Fitting, machine: Machine, query: Query, rng: np.random.Generator

@@ -19,8 +19,8 @@ DOUBTFUL, SAMPLED = 1024, 1024
 # Up to this many items and numbers, the model itself scores them all. Past that, a linear stand-in sifts them first.
 _SCORED_ITEMS, _SCORED_ENTRIES = 32_768, 1 << 24
 _STAND_IN_ITEMS, _STAND_IN_NOISE = 384, 0.1
-# The most numbers that one block of the sift, and the whole of it, may produce.
-_BLOCK_VALUES, _SIFT_VALUES = 1 << 22, 1 << 26
+# The most values that one sift may compute.
+_SIFT_VALUES = 1 << 25
 
 
 def renew(fitting: Fitting, budget: Budget) -> Arrays:
@@ -89,14 +89,11 @@ def _sift(
     )
     weights, bias = _ridge(machine.space.screen(pool.inputs.take(taught)), machine.values(fitting.points(taught)))
     # Blocks that are passed over, where there are very many classes, get their turn in a later renewal.
-    share, size = _SIFT_VALUES / (len(pool) * len(bias)), max(1, _BLOCK_VALUES // len(bias))
-    ranks = np.full(len(pool), np.finfo(np.float32).max, np.float32)
-    for first, rows in encoded.screens(pool, budget):
-        for start in range(0, rows.shape[0], size):
-            budget.check()
-            if rng.random() < share:
-                block = rows if size >= rows.shape[0] else rows[start : start + size]
-                ranks[first + start :][: block.shape[0]] = rank(inner(block, weights) + bias)
+    share = _SIFT_VALUES / (len(pool) * len(bias))
+    ranks = np.full(len(pool), np.inf, np.float32)
+    for first, values in encoded.screened(pool, weights, bias, budget, lambda: rng.random() < share):
+        budget.check()
+        ranks[first : first + len(values)] = np.fmin(rank(values), np.inf)
     places = np.flatnonzero(eligible)
     return places[smallest(ranks[places], min(count, len(places)))] if len(places) else places
 

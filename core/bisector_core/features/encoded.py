@@ -1,17 +1,17 @@
 """A pool as one index encodes it, lazily."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from bisector_core.budget import UNLIMITED, Budget
-from bisector_core.data import Inputs, Matrix, Pool, Rows
-from bisector_core.features.points import Points, join, size_of
+from bisector_core.data import Floats, Inputs, Matrix, Pool, Rows
+from bisector_core.features.points import Points, inner, join, size_of
 from bisector_core.features.space import Space
 
 # Items are encoded this many at a time, which bounds scratch memory and the time between looks at the budget.
 BLOCK = 2048
-_SCREEN_BLOCK = 16_384
+_SCREEN_BLOCK, _BLOCK_VALUES = 16_384, 1 << 17
 _BLOCK_CHARACTERS = 8_000_000
 
 
@@ -72,18 +72,33 @@ class EncodedPool:
         self._kept = self._kept | {name: (rows, points)}
         return points
 
-    def screens(self, pool: Pool, budget: Budget) -> Iterator[tuple[int, Matrix]]:
-        """The screening rows of a whole pool in runs, each with its first row. Those of texts are remembered."""
+    def screened(
+        self, pool: Pool, weights: Matrix, bias: Floats, budget: Budget, wanted: Callable[[], bool] = lambda: True
+    ) -> Iterator[tuple[int, Floats]]:
+        """p linear functions of the screening rows of a whole pool, in runs that each come with their first row."""
+        weights, bias, size = weights.astype(np.float32), bias.astype(np.float32), max(1, _BLOCK_VALUES // len(bias))
+        for first, rows in self._screening_rows(pool, budget):
+            for start in range(0, rows.shape[0], size):
+                if wanted():
+                    yield (
+                        first + start,
+                        inner(Points((rows,)).take(slice(start, start + size)).parts[0], weights) + bias,
+                    )
+
+    def _screening_rows(self, pool: Pool, budget: Budget) -> Iterator[tuple[int, Matrix]]:
+        """Those that take work to make are remembered."""
         start = 0
         while start < len(pool):
-            stop = min(start + _SCREEN_BLOCK, len(pool))
-            if pool.inputs.texts is None:
-                whole = not isinstance(pool.inputs.vectors, np.ndarray)
-                rows = self.space.screen(pool.inputs if whole else pool.inputs.take(slice(start, stop)))
-            elif (rows := self._screens.get(start)) is None or start + rows.shape[0] > len(pool):
-                budget.check()
-                inputs = pool.inputs.take(slice(start, stop))
-                rows = self._screens[start] = self.space.screen(inputs.take(next(blocks(inputs, _SCREEN_BLOCK))))
+            if (rows := self._screens.get(start)) is None or start + rows.shape[0] > len(pool):
+                inputs = pool.inputs.take(slice(start, start + _SCREEN_BLOCK))
+                inputs = inputs.take(next(blocks(inputs, _SCREEN_BLOCK)))
+                rows = self.space.screen(inputs)
+                if rows is inputs.vectors:
+                    yield 0, pool.inputs.vectors
+                    return
+                self._screens[start] = rows
+                if start + rows.shape[0] < len(pool):
+                    budget.check()
             yield start, rows
             start += rows.shape[0]
 

@@ -38,9 +38,13 @@ class Decision:
         """(n, p)"""
         values = np.zeros((len(points), len(self.bias))) + self.bias
         if self.support is not None and self.coefficients is not None and self.coefficients.size:
-            precise = points.parts[0].dtype == np.float64
-            support = self.support.precise() if precise else self.support.rough()
-            values += space.expand(points, support, self.coefficients.astype(points.parts[0].dtype, copy=False))
+            # A large support is kept in float32 where that will do, and then sets the precision.
+            if self.support.parts[0].dtype == np.float32:
+                values += space.expand(points.rough(), self.support, self.coefficients)
+            elif points.parts[0].dtype == np.float32:
+                values += space.expand(points, self.support.rough(), self.coefficients.astype(np.float32))
+            else:
+                values += space.expand(points, self.support, self.coefficients)
         if self.weights is not None:
             values += inner(space.features(points), self.weights)
         return values

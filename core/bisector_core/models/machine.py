@@ -133,7 +133,7 @@ class Machine:
         if self.noise != noise:
             self._svms = {}
         if self.base is not None:
-            values = self.base.decision.values(self.space, points.precise())
+            values = self.base.decision.values(self.space, points)
             self._base_values = np.concatenate([self._base_values, values])
 
     def _residuals(self, signs: Floats, problems: Problems) -> Floats:

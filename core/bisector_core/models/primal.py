@@ -12,7 +12,7 @@ from bisector_core.data import Arrays, Floats, Labels, Matrix, Rows
 from bisector_core.features.encoded import BLOCK
 from bisector_core.features.points import Points, squared_norms, used_columns, widened
 from bisector_core.features.space import Space
-from bisector_core.models.decision import Decision, Problems
+from bisector_core.models.decision import Decision, Problems, quickest
 from bisector_core.solvers.primal_svm import fit_primal
 
 LANDMARKS = 2048
@@ -162,7 +162,9 @@ class Record:
 class Base:
     """A published fit, with one function for each of the current classes. A class that it never saw scores −1."""
 
-    def __init__(self, arrays: Arrays, record: Record, labels: Labels, points_of: Callable[[Rows], Points]) -> None:
+    def __init__(
+        self, space: Space, arrays: Arrays, record: Record, labels: Labels, points_of: Callable[[Rows], Points]
+    ) -> None:
         self._record, self._classes = record, labels.classes
         names = np.array([digest(name) for name in labels.classes], np.int64)
         # (fitted problems, classes)
@@ -170,7 +172,9 @@ class Base:
         unknown = np.where(mixing.any(axis=0), 0.0, -1.0)
         bias = arrays["bias"] @ mixing + unknown
         if "landmarks" in arrays:
-            self.decision = Decision(bias, points_of(arrays["landmarks"]), arrays["coefficients"] @ mixing)
+            support = quickest(space, points_of(arrays["landmarks"]))
+            coefficients = arrays["coefficients"] @ mixing
+            self.decision = Decision(bias, support, coefficients.astype(support.parts[0].dtype))
         else:
             self.decision = Decision(bias, weights=sp.csr_array(mixing.T) @ load_matrix(section("weights", arrays)))
         self._anchor_rows, self._tested_rows = arrays["anchors"], arrays["tested"]

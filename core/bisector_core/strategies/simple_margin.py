@@ -17,6 +17,9 @@ def gaps(values: Floats, multi_label: bool) -> Floats:
         return np.abs(values[:, 0])
     if multi_label:
         return np.asarray(np.abs(values).min(axis=1))
+    if values.shape[1] > len(values) // 16:
+        top = np.partition(values, -2, axis=1)
+        return np.asarray(top[:, -1] - top[:, -2])
     best, second = values[:, 0].copy(), np.full(len(values), -np.inf, values.dtype)
     for column in np.asfortranarray(values).T[1:]:
         np.maximum(second, np.minimum(best, column), out=second)
