@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 
 import numpy as np
@@ -32,7 +33,7 @@ def test_the_mip_finds_the_best_of_all_labellings(seed):
     costs = np.repeat([cost, cost / 2], [3, 6])
     labellings = itertools.product((-1, 1), repeat=6)
     best = min(one_norm_objective(points, np.r_[signs[:3], labelling], costs) for labelling in labellings)
-    found = solve_mip(points, signs[:3], cost, cost / 2, 10_000, 60, UNLIMITED)
+    found = solve_mip(points, signs[:3], costs[:3], cost / 2, 10_000, 60, UNLIMITED)
     assert found.objective == pytest.approx(best, rel=1e-5)
     assert found.gap < 1e-4
 
@@ -40,7 +41,7 @@ def test_the_mip_finds_the_best_of_all_labellings(seed):
 @pytest.mark.parametrize(("nodes", "seconds"), [(1, 60), (10**9, 0.05)])
 def test_a_mip_cut_short_gives_a_hyperplane_and_its_gap(nodes, seconds):
     points, signs, _ = sample(1, 64, 20)
-    found = solve_mip(points, signs[:4], 10, 10, nodes, seconds, UNLIMITED)
+    found = solve_mip(points, signs[:4], np.full(4, 10.0), 10, nodes, seconds, UNLIMITED)
     assert 0.01 < found.gap <= 1
     assert found.timed_out == (nodes > 1)
     assert (np.sign(points[:4] @ found.weights + found.bias) == signs[:4]).all()
@@ -54,7 +55,13 @@ def test_an_lp_cut_short_gives_a_true_gap():
 
 
 def test_cancelling_stops_highs_in_mid_search():
-    points, signs, _ = sample(1, 204, 20)
-    looks = itertools.count()
-    with pytest.raises(Interrupted):
-        solve_mip(points, signs[:4], 10, 10, 10**9, 10_000, Budget(lambda: 1000 - next(looks)))
+    points, signs, _ = sample(1, 64, 20)
+
+    def search(nodes, patience):
+        looks = itertools.count()
+        with contextlib.nullcontext() if patience == np.inf else pytest.raises(Interrupted):
+            solve_mip(points, signs[:4], np.full(4, 10.0), 10, nodes, 10_000, Budget(lambda: patience - next(looks)))
+        return next(looks)
+
+    first_nodes = search(5, np.inf)
+    assert first_nodes < search(10**9, first_nodes) < first_nodes + 20

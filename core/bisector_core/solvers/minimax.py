@@ -11,21 +11,24 @@ import numpy as np
 from bisector_core.budget import Budget
 from bisector_core.data import Floats, Rows
 from bisector_core.errors import Interrupted
-from bisector_core.solvers.cccp import Fit, Problem, cccp_rounds, solve_convex, without_unlabelled
+from bisector_core.solvers.cccp import Problem, cccp_rounds, solve_convex, without_unlabelled
 
 # Positions among the unlabelled items, and a sign for each.
 Labelling: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 
 # What the calls around one solve cost, in multiply-adds.
 _OVERHEAD = 2e5
+# Bounds the memory of all the solutions, whatever the work allows.
+_MOST_SCORES = 8_000_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Regions:
-    """The solution of Problem 4.6 for each labelling. `complete` is False if they are only a sample of all."""
+    """Each labelling's solution of Problem 4.6, as in `cccp.Fit`. `complete` is False if they are only a sample."""
 
     labellings: list[Labelling]
-    fits: list[Fit]
+    weights: list[Floats]
+    scores: list[Floats]
     complete: bool
 
 
@@ -44,11 +47,12 @@ def solve_regions(
     """
     parent = solve_convex(without_unlabelled(problem), work, budget)
     *_, parent_fit = cccp_rounds(replace(problem, balance=parent.scores[-1]), parent, work, budget)
-    enumerable = math.comb(len(undetermined), k) * 2**k * _OVERHEAD <= 4 * work
+    most = _MOST_SCORES // len(problem.gram)
+    enumerable = math.comb(len(undetermined), k) * 2**k <= 4 * min(work / _OVERHEAD, most)
     labellings = _all(undetermined, k, rng) if enumerable else _drawn(undetermined, k, feasible, rng)
-    regions = Regions([], [], complete=False)
+    regions = Regions([], [], [], complete=False)
     for labelling in labellings:
-        if work <= 0 and regions.fits:
+        if regions.labellings and (work <= 0 or len(regions.labellings) >= most):
             return regions
         work -= _OVERHEAD * k / 4
         if not feasible(labelling):
@@ -59,12 +63,13 @@ def solve_regions(
             balanced = replace(child, balance=start.scores[-1])
             *_, fit = cccp_rounds(balanced, start, max(work, 1e7), budget, parent_fit.duals)
         except Interrupted:
-            if not regions.fits:
+            if not regions.labellings:
                 raise
             return regions
         work -= start.work + fit.work + _OVERHEAD
         regions.labellings.append(labelling)
-        regions.fits.append(fit)
+        regions.weights.append(fit.weights)
+        regions.scores.append(fit.scores)
     return replace(regions, complete=True)
 
 
@@ -79,28 +84,29 @@ def with_labels(problem: Problem, labelling: Labelling) -> Problem:
     return replace(problem, costs=costs, flats=flats)
 
 
-def least_regret(fits: list[Fit], unlabelled: slice, by_inconsistency: bool) -> int:
-    """The fit whose largest distance ‖w − w′‖ to another is smallest.
+def least_regret(regions: Regions, unlabelled: slice, by_inconsistency: bool) -> int:
+    """The region whose hyperplane has the smallest largest distance ‖w − w′‖ to another.
 
-    `by_inconsistency` first minimises the largest number of `unlabelled` items that another fit labels differently.
+    `by_inconsistency` first minimises the largest number of `unlabelled` items that another labels differently.
+    A few far-out hyperplanes bound the regrets of all the rest from below, so only some are compared with all.
     """
-    scores = np.array([fit.scores for fit in fits])
-    contenders = np.arange(len(fits))
-    if by_inconsistency:
-        sides, inverse = np.unique(scores[:, unlabelled] > 0, axis=0, return_inverse=True)
-        bits = sides.astype(np.float32)
-        worst = _farthest(bits, bits, np.arange(len(bits)))[inverse]
-        contenders = np.flatnonzero(worst == worst.min())
-    # w·w′ = βᵀKβ′, and Kβ′ is the scores without the bias.
-    weights, products = np.array([fit.weights for fit in fits]), scores - [[fit.bias] for fit in fits]
-    return int(contenders[np.argmin(_farthest(weights, products, contenders))])
+    weights, scores = np.array(regions.weights), np.array(regions.scores)
+    sides = scores[:, unlabelled] > 0
+    # w·w′ = βᵀKβ′, and Kβ′ differs from the scores by a constant, which Σβ = 0 cancels.
+    norms = np.einsum("ij,ij->i", weights, scores)
 
+    def regrets(region: int) -> Floats:
+        distances = norms + norms[region] - 2 * (scores @ weights[region])
+        return np.array([distances, (sides != sides[region]).sum(axis=1)] if by_inconsistency else [distances])
 
-def _farthest(left: Floats, right: Floats, rows: Rows) -> Floats:
-    """The largest squared distance from each of `rows` to any row, where left·rightᵀ is their Gram matrix."""
-    norms = np.einsum("ij,ij->i", left, right)
-    blocks = np.array_split(rows, -(-len(rows) // 128))
-    return np.concatenate([norms[block] + (norms - (2 * left[block]) @ right.T).max(axis=1) for block in blocks])
+    bounds, exact = regrets(0), set()
+    while (best := int(np.lexsort(bounds)[0])) not in exact:
+        exact.add(best)
+        own = regrets(best)
+        for farthest in own.argmax(axis=1):
+            bounds = np.maximum(bounds, regrets(farthest))
+        bounds[:, best] = own.max(axis=1)
+    return best
 
 
 def _all(undetermined: Rows, k: int, rng: np.random.Generator) -> Iterator[Labelling]:

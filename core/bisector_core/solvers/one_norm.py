@@ -42,7 +42,7 @@ def solve_lp(features: Matrix, signs: Floats, costs: Floats, seconds: float, bud
 
 
 def solve_mip(
-    features: Matrix, signs: Floats, cost: float, unlabelled_cost: float, nodes: int, seconds: float, budget: Budget
+    features: Matrix, signs: Floats, costs: Floats, other_cost: float, nodes: int, seconds: float, budget: Budget
 ) -> Solution:
     """The best hyperplane over all labellings of the rows of `features` past the labelled ones, of both classes.
 
@@ -51,7 +51,7 @@ def solve_mip(
     features = sparse.csr_array(features, dtype=np.float64)
     (count, width), labelled = features.shape, len(signs)
     others = count - labelled
-    costs = np.repeat([cost, unlabelled_cost], [labelled, others])
+    costs = np.concatenate([costs, np.full(others, other_cost)])
 
     def guesses(weights: Floats, bias: float) -> Floats:
         return np.concatenate([signs, np.where(features[labelled:] @ weights + bias > 0, 1.0, -1.0)])
@@ -73,7 +73,8 @@ def solve_mip(
         block = features[:, first_column : first_column + 2048].toarray()
         distances = np.maximum(distances, cdist(block[labelled:], block[:labelled], "chebyshev"))
         budget.check()
-    positive_m, negative_m = (ceiling * np.maximum(1 / cost, distances[:, signs == y].min(axis=1)) for y in (1, -1))
+    reaches = np.maximum(distances, 1 / costs[:labelled])
+    positive_m, negative_m = (ceiling * reaches[:, signs == y].min(axis=1) for y in (1, -1))
     rows = np.concatenate([np.arange(count), np.arange(labelled, count)])
     both = np.concatenate([signs, np.repeat([1.0, -1.0], others)])
     matrix, prices, lower, _ = _program(features[rows], both, costs, rows)

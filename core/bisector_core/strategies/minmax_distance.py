@@ -54,13 +54,13 @@ def _least_regretted(turn: Turn) -> dict[int, str]:
     regions = solve_regions(problem, undetermined, k, feasible, _WORK * turn.effort, round.rng, round.budget)
     if not regions.complete:
         limit = "deadline" if round.budget.spent else "work budget"
-        turn.notes.append(f"the {limit} allowed a sample of {len(regions.fits):,} labellings rather than all")
-    if not regions.fits:
+        turn.notes.append(f"the {limit} allowed a sample of {len(regions.labellings):,} labellings rather than all")
+    if not regions.labellings:
         return {}
 
     # Lines 15 to 17, and then the undetermined items nearest the hyperplane, as no support vector may be among the k.
-    best = least_regret(regions.fits, others, search.regret == "inconsistency")
-    distances = np.abs(regions.fits[best].scores[others])
+    best = least_regret(regions, others, search.regret == "inconsistency")
+    distances = np.abs(regions.scores[best][others])
     support = [item for item in regions.labellings[best][0] if distances[item] <= 1 + 1e-6]
     reasons = dict.fromkeys(support, "a support vector of the hyperplane with the least regret")
     for item in undetermined[np.argsort(distances[undetermined], kind="stable")].tolist():
