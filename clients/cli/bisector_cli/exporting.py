@@ -17,7 +17,8 @@ def project_table(
     project: Project, *, predictions: bool, probabilities: bool, each_annotator: bool, content: bool
 ) -> ArrowTable:
     """One row an item, or one an answer. A prediction never shares a column or a row with a person's label."""
-    multi_label = project.info().settings.multi_label
+    settings = project.info().settings
+    multi_label = settings.multi_label
     answers: dict[str, list[LabelRecord]] = defaultdict(list)
     for record in project.records("current" if each_annotator else "settled"):
         answers[record.id].append(record)
@@ -51,7 +52,12 @@ def project_table(
     columns["annotator"] = text_column([record.annotator if record else None for _, record in rows])
     columns |= guessed
     if items and isinstance(items.vectors, np.ndarray):
-        columns["vector"] = pa.FixedSizeListArray.from_arrays(items.vectors.ravel(), items.vectors.shape[1]).take(order)
+        vectors = items.vectors[np.asarray(order)]
+        if len(set(settings.feature_names)) == vectors.shape[1]:
+            named = zip(settings.feature_names, vectors.T, strict=True)
+            columns |= {names.FEATURE_PREFIX + name: pa.array(values) for name, values in named}
+        else:
+            columns["vector"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     elif items and items.vectors is not None:
         columns[names.SPARSE] = text_column(sparse_cells(items.vectors)).take(order)
     return pa.table(columns)

@@ -34,7 +34,9 @@ def load(
     answers, changed = _news(project, dataset.answers, annotator) if info and dataset.answers else (dataset.answers, 0)
     before = set(project.ids()) if info and answers else set()
     if info is None:
-        client.create_project(name, **{"multi_label": dataset.multi_label, **settings})
+        client.create_project(
+            name, **{"multi_label": dataset.multi_label, "feature_names": dataset.feature_names, **settings}
+        )
     added = 0
     try:
         added = project.add(dataset.ids, texts=dataset.texts, vectors=dataset.vectors)

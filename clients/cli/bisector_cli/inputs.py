@@ -8,11 +8,10 @@ from typer import Option
 
 from bisector_cli import terminal
 from bisector_cli.errors import CommandError
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 
 if TYPE_CHECKING:
     from bisector import Schema
-    from bisector_cli.files.classes import Vocabulary
     from bisector_cli.files.dataset import Dataset
 
 
@@ -28,7 +27,7 @@ class Embedding:
         return self.embed or self.embed_model is not None
 
 
-def read_file(path: Path, layout: Layout, known: "Vocabulary") -> "Dataset":
+def read_file(path: Path, layout: Layout, known: Vocabulary) -> "Dataset":
     """Read a file, and tell the user how it was understood."""
     from bisector_cli.files.dataset import read_dataset
 
@@ -43,9 +42,12 @@ def prepare(dataset: "Dataset", embedding: Embedding, schema: "Schema | None", *
     if embedding.wanted:
         if dataset.texts is None or dataset.vectors is not None:
             raise CommandError("--embed is for a file of texts without vectors")
-        from bisector.embed import embed
+        from bisector.embed import DEFAULT_MODEL, Embedder
 
-        dataset.vectors = embed(dataset.texts, *filter(None, [embedding.embed_model]))
+        embed = Embedder(embedding.embed_model or DEFAULT_MODEL)
+        with terminal.progress() as bars:
+            bar = bars.add_task("Embedding", total=len(dataset.texts))
+            dataset.vectors = embed(dataset.texts, progress=lambda done: bars.update(bar, completed=done))
     if schema is None:
         return
     vectors = dataset.vectors

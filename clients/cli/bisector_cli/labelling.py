@@ -137,8 +137,7 @@ class Session:
                 f"Model: {', '.join(guess) or 'no class'} ({item.confidence:.0%}). Why this item: {item.reason}",
                 style="dim",
             )
-        order = {name: position for position, name in enumerate(info.classes)}
-        _menu([(key, name) for key, name in sorted(self._hotkeys.items(), key=lambda pair: order[pair[1]])])
+        _menu(list(self._hotkeys.items()))
         unkeyed, multi_label = len(info.classes) - len(self._hotkeys), info.settings.multi_label
         offers = [
             (multi_label, "enter", "store"),
@@ -157,7 +156,7 @@ class Session:
         """Print as much as leaves room for the menus, and return whether there is more."""
         lines = [
             line
-            for paragraph in safe(_content(item), lines=True).strip().split("\n")
+            for paragraph in safe(_content(item, self._info.settings.feature_names), lines=True).strip().split("\n")
             for line in textwrap.wrap(paragraph, max(20, min(out.width, 120) - 4)) or [""]
         ]
         room = len(lines) if whole else max(8, out.height - 12)
@@ -194,10 +193,12 @@ class Session:
                 typed += key
 
 
-def _content(item: Suggestion) -> str:
+def _content(item: Suggestion, feature_names: list[str]) -> str:
     if item.text is not None:
         return item.text if item.text.strip() else "(empty)"
     if isinstance(item.vector, np.ndarray):
+        if len(feature_names) == len(item.vector):
+            return "  ".join(f"{name}={value:.7g}" for name, value in zip(feature_names, item.vector, strict=True))
         return " ".join(f"{value:.5g}" for value in item.vector)
     assert item.vector is not None
     return " ".join(f"{index}:{value:.5g}" for index, value in zip(item.vector.indices, item.vector.data, strict=True))

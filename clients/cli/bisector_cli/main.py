@@ -22,7 +22,7 @@ from bisector_cli.commands.serve import serve
 from bisector_cli.commands.simulate import simulate
 from bisector_cli.commands.status import status
 from bisector_cli.errors import CommandError
-from bisector_cli.options import Command, expanded
+from bisector_cli.options import Command, WithVariables, expanded
 from bisector_service.errors import ServiceError
 
 COMMANDS: dict[str, Command] = {
@@ -42,7 +42,13 @@ COMMANDS: dict[str, Command] = {
     "restore": restore,
 }
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    context_settings={"max_content_width": 120, "help_option_names": ["--help", "-h"]},
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -59,12 +65,14 @@ def _root(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Bisector says which item to label next. Start with `serve`, then `import`, `label` and `export`."""
+    """Bisector says which item to label next. Start with `serve`, then `import`, `label` and `export`.
+
+    Every option is also an environment variable: --text-column is BISECTOR_TEXT_COLUMN.
+    """
 
 
 for _name, _command in COMMANDS.items():
-    # The prefix gives `--text-column` the variable BISECTOR_TEXT_COLUMN, in every command alike.
-    app.command(_name, context_settings={"auto_envvar_prefix": "BISECTOR"})(expanded(_command))
+    app.command(_name, cls=WithVariables)(expanded(_command))
 
 
 def _unwind(number: int, _: object) -> None:
@@ -72,20 +80,26 @@ def _unwind(number: int, _: object) -> None:
 
 
 def main() -> None:
-    """Run a command. What its user can mend ends it with one line and status 1."""
+    """Be the process of one command."""
     # Unwinding gives leases back and removes unfinished files.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), _unwind)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
+    """Run a command and exit. What its user can mend ends it with one line and status 1."""
     try:
-        app(prog_name="bisector")
+        app(arguments, prog_name="bisector")
     except Exception as error:
-        from bisector import BisectorError
+        from bisector import BisectorError, Unauthenticated
 
         if not isinstance(error, CommandError | BisectorError | ServiceError | OSError):
             raise
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        terminal.note(f"Error: {cause}")
+        hint = "; set BISECTOR_TOKEN, or pass --token-file" if isinstance(error, Unauthenticated) else ""
+        terminal.note(f"Error: {cause}{hint}")
         sys.exit(1)

@@ -7,12 +7,24 @@ from dataclasses import is_dataclass
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
 Command = Callable[..., None]
 
 MultiLabel = Annotated[bool, Option("--multi-label", help="An item has any number of classes.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 Probabilities = Annotated[bool, Option("--probabilities", help="Add a column of probabilities for each class.")]
+
+
+class WithVariables(TyperCommand):
+    """A command whose option `--text-column` is also the variable BISECTOR_TEXT_COLUMN, and so on."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.envvar is None:
+                option.envvar = "BISECTOR_" + max(option.opts, key=len)[2:].upper().replace("-", "_")
+                option.show_envvar = False
 
 
 def expanded(command: Command) -> Command:

@@ -52,7 +52,7 @@ class ProjectOptions:
     ] = None
     classes: Annotated[
         list[str] | None,
-        Option("--class", envvar="BISECTOR_CLASS", metavar="NAME", help="Declare a class; others are refused. Repeat."),
+        Option("--class", metavar="NAME", help="Declare a class; others are refused. Repeat."),
     ] = None
     target: Annotated[str | None, Option(metavar="CLASS", help="The class that the strategy find looks for.")] = None
     reproducible: Annotated[bool | None, Option(help="Wait for heavy work, so that suggestions repeat.")] = None

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # Control codes, the codes that reorder or break a line, and the lone surrogates of undecodable file names.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -46,6 +50,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, limit: int
         grid.add_row(*map(Text, row))
     # In a pipe nothing should be folded to fit a window.
     (out if out.is_terminal else Console(width=10_000)).print(grid)
+
+
+def progress() -> "Progress":
+    """Return progress bars that draw only on a terminal, and leave no trace."""
+    from rich.progress import Progress
+
+    return Progress(console=err, transient=True, disable=not err.is_terminal)
 
 
 def counted(count: int, noun: str) -> str:

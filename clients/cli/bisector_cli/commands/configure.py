@@ -41,6 +41,7 @@ def configure(
             info = handle.update(rename=renames, **changes)
     settings = flattened(asdict(info.settings))
     settings["classes"] = f"{'declared' if info.settings.classes else 'open'}: {', '.join(info.classes) or 'none yet'}"
+    settings["feature_names"] = ", ".join(info.settings.feature_names)
     rows = [(name, value) for name, value in settings.items() if value not in (None, "")]
     terminal.table(["setting", "value"], rows, limit=2_000)
 

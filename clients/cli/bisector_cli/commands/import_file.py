@@ -10,7 +10,7 @@ from typer import Argument, Option
 from bisector_cli import terminal
 from bisector_cli.connection import Annotator, Connection, ProjectName
 from bisector_cli.errors import CommandError
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.inputs import Embedding, prepare, read_file
 from bisector_cli.options import MultiLabel
 from bisector_cli.settings_options import ModelOptions, ProjectOptions, flattened, option_name
@@ -36,7 +36,6 @@ def import_file(
 ) -> None:
     """Add a file's items and labels to a project, creating it if need be."""
     from bisector import NotFound, Schema
-    from bisector_cli.files.classes import Vocabulary
     from bisector_cli.importing import load
 
     settings = options.given() | model.given() | ({} if seed is None else {"seed": seed})
@@ -50,7 +49,7 @@ def import_file(
             known = Vocabulary(options.classes or (), settings.get("multi_label"))
         else:
             _check_unchanged(settings, info)
-            known = Vocabulary(info.classes, info.settings.multi_label)
+            known = Vocabulary(info.classes, info.settings.multi_label, info.settings.feature_names)
         dataset = read_file(file, layout, known)
         if dry_run:
             labels = {answer.id: ", ".join(answer.classes or ()) for answer in dataset.answers}
@@ -58,6 +57,8 @@ def import_file(
             rows = [(item, labels.get(item, ""), text) for item, text in zip(dataset.ids[:10], texts, strict=False)]
             terminal.table(["id", "label", "text"], rows)
             return
+        if width and not hasattr(dataset.vectors, "indptr"):
+            raise CommandError("--width is for sparse vectors")
         schema = Schema(text=False, width=width, sparse=True) if width else None
         prepare(dataset, embedding, (info and info.schema) or schema)
         outcome = load(client, project, dataset, info, settings, annotator)

@@ -1,5 +1,6 @@
 """`bisector label`."""
 
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -16,6 +17,7 @@ def label(
     blind: Annotated[bool, Option("--blind", help="Hide the model's guesses, so that they can't sway you.")] = False,
 ) -> None:
     """Label a project's most useful items with the keyboard."""
+    from bisector import BisectorError, Unavailable
     from bisector_cli.labelling import Session
 
     with connection.client() as client, keyboard.keys() as next_key:
@@ -24,15 +26,11 @@ def label(
         try:
             with suppress(KeyboardInterrupt):
                 session.run()
-        except Exception:
-            # The first fault is the one to report; a lease that can't be given back runs out by itself.
-            with suppress(Exception):
-                handle.release(annotator=annotator)
-            raise
-        except SystemExit:
-            handle.release(annotator=annotator)
-            raise
-        handle.release(annotator=annotator)
+        finally:
+            # A lease that can't be given back runs out by itself.
+            if not isinstance(sys.exception(), Unavailable):
+                with suppress(BisectorError):
+                    handle.release(annotator=annotator)
     terminal.say()
     terminal.say(
         f"You gave {terminal.counted(session.labelled, 'label')}. "

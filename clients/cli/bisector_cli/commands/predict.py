@@ -10,7 +10,7 @@ from typer import Argument
 from bisector_cli import terminal
 from bisector_cli.connection import Connection, ProjectName
 from bisector_cli.errors import CommandError
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.inputs import Embedding, prepare, read_file
 from bisector_cli.options import Overwrite, Probabilities
 
@@ -31,14 +31,15 @@ def predict(
     import pyarrow as pa
 
     from bisector_cli.exporting import prediction_columns
-    from bisector_cli.files.classes import Vocabulary
     from bisector_cli.files.writers import writing
 
     if output and output.exists() and output.samefile(file):
         raise CommandError(f"{output} is the input; choose another name")
     with writing(output, overwrite) if output else nullcontext() as write, connection.client() as client:
         info = client.project(project).info()
-        dataset = read_file(file, replace(layout, no_labels=True), Vocabulary())
+        dataset = read_file(
+            file, replace(layout, no_labels=True), Vocabulary(feature_names=info.settings.feature_names)
+        )
         prepare(dataset, embedding, info.schema, stored=False)
         prediction = client.project(project).predict(texts=dataset.texts, vectors=dataset.vectors)
         for line in prediction.notes:

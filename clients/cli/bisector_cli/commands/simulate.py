@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from bisector_cli import terminal
 from bisector_cli.errors import CommandError
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.output import replacing
 from bisector_cli.inputs import Embedding, prepare, read_file
 from bisector_cli.options import MultiLabel, Overwrite
@@ -58,8 +58,6 @@ def simulate(
     from bisector_service.machine import limit_numeric_threads
 
     limit_numeric_threads(None)
-    from rich.progress import Progress
-
     from bisector_cli.files.writers import writing
     from bisector_cli.simulation import report
     from bisector_cli.simulation.replay import Plan, replay
@@ -94,7 +92,7 @@ def simulate(
             + (f"mean ± standard error of {runs} runs" if runs > 1 else "one run")
         )
         terminal.say(title)
-        with Progress(console=terminal.err, transient=True, disable=not terminal.err.is_terminal) as bar:
+        with terminal.progress() as bar:
             tasks = {name: bar.add_task(name, total=runs * checkpoints[-1]) for name in strategies}
             results = {
                 name: [
@@ -122,7 +120,6 @@ def _truth(
     one_class: str | None,
     target: str | None,
 ) -> "Truth":
-    from bisector_cli.files.classes import Vocabulary
     from bisector_cli.files.table import listed, shown
     from bisector_cli.simulation.replay import Truth
 

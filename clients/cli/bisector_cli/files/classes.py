@@ -5,13 +5,13 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from bisector_cli.errors import CommandError
 from bisector_cli.files import bounds
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.table import Table, shown, spell
 from bisector_service import limits
 
@@ -21,14 +21,6 @@ _MISSING = {"nan", "NaN", "#N/A", "<NA>", "\\N", "[]"}
 _MAYBE_MISSING = {"na", "n/a", "null", "?", "-"}
 _SEPARATORS = ";|#,"
 _YES_NO = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False, "": False}
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """What is known of the classes before the file is read. `multi_label` is None if the file is to decide."""
-
-    classes: Sequence[str] = ()
-    multi_label: bool | None = None
 
 
 def spelling_key(name: str) -> str:

@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 
 from bisector_cli.errors import CommandError
 from bisector_cli.files import arrays, bounds, formulas, names
-from bisector_cli.files.classes import Classes, Vocabulary, read_classes
+from bisector_cli.files.classes import Classes, read_classes
 from bisector_cli.files.formats import read_table
 from bisector_cli.files.ids import row_ids
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.numbers import to_matrix
 from bisector_cli.files.roles import Roles, find_roles
-from bisector_cli.files.table import Matrix, Table, filled, is_text, listed, shown
+from bisector_cli.files.table import Matrix, Table, filled, is_text, listed, shown, spell
 from bisector_cli.terminal import counted
 from bisector_service import limits
+
+_TOTALS = {"total", "totals", "grand_total", "sum", "average", "mean"}
 
 
 class FileAnswer(NamedTuple):
@@ -43,6 +45,16 @@ class Dataset:
     table: Table
     roles: Roles
     row_ids: list[str]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the vectors' columns, if the file gives each its own."""
+        found = [self.table.names[column] for column in self.roles.features]
+        marked = all(name.startswith(names.FEATURE_PREFIX) for name in found)
+        found = [name.removeprefix(names.FEATURE_PREFIX) for name in found]
+        own = self.table.has_header and (marked or self.roles.status is None)
+        fit = all(0 < len(name.encode()) <= limits.NAME_BYTES for name in found)
+        return found if own and fit and self.vectors is not None and len(set(found)) == self.vectors.shape[1] else []
 
     def describe(self) -> str:
         """Say which columns were taken for what."""
@@ -82,7 +94,9 @@ def _interpret(table: Table, layout: Layout, known: Vocabulary) -> Dataset:
     exported = names.STATUS in table.names
     if table.guarded and (exported or {"predicted", "confidence"} <= set(table.names)):
         table.columns = [formulas.unguard(column) if is_text(column) else column for column in table.columns]
-    roles = find_roles(table, layout)
+    roles = find_roles(table, layout, known)
+    if table.unit == "row" and table.vectors is None and not exported:
+        _drop_non_items(table, roles)
     texts, vectors = _texts(table, roles.texts, exported), _vectors(table, roles, layout)
     ids = row_ids(table, roles.id, texts, vectors, layout, exported)
     answers, multi_label = _answers(table, roles, ids, layout, known, exported) if roles.labels else ([], False)
@@ -93,6 +107,26 @@ def _interpret(table: Table, layout: Layout, known: Vocabulary) -> Dataset:
     texts = texts and [texts[row] for row in rows]
     vectors = None if vectors is None else vectors[rows]
     return Dataset([ids[row] for row in rows], texts, vectors, answers, multi_label, table, roles, ids)
+
+
+def _drop_non_items(table: Table, roles: Roles) -> None:
+    """Drop a last row of totals, and the rows with nothing in any column that is used."""
+    used = [*roles.texts, *roles.features, *roles.labels, *([] if roles.id is None else [roles.id])]
+    if roles.sparse is not None or not all(is_text(table.columns[column]) for column in used):
+        return
+    keep = np.zeros(len(table), dtype=bool)
+    for column in used:
+        if not keep.all():
+            keep |= filled(table.columns[column])
+    last = [names.key(spell(column[-1].as_py())) for column in table.columns]
+    unnamed = roles.id is not None and not last[roles.id]
+    content = [last[column] for column in roles.texts + roles.labels]
+    if _TOTALS.intersection(last[:3]) and all(not cell or (unnamed and cell in _TOTALS) for cell in content):
+        keep[-1] = False
+    if keep.any() and not keep.all():
+        first = table.place(int(keep.argmin()))
+        table.notes.append(f"Left out {counted(int((~keep).sum()), 'row')} without an item, such as {first}.")
+        table.keep(np.flatnonzero(keep))
 
 
 def _texts(table: Table, columns: list[int], exported: bool) -> list[str] | None:

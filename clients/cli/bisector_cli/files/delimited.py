@@ -91,8 +91,9 @@ def _find_delimiter(data: bytes, layout: Layout) -> str:
     best = max(scores, key=scores.__getitem__, default=None)
     if best is not None and scores[best][1] > 0.5:
         return best
-    spaced = [row for row in _head(data[:100_000], " ", layout)[1:] if row]
-    if len(spaced) > 1 and all(len(row) > 1 and all(map(NUMERAL.fullmatch, row[:-1])) for row in spaced[:-1]):
+    spaced = [row for row in _head(data, " ", layout)[1:20] if row]
+    # The last of them may be cut short.
+    if spaced and all(len(row) > 2 and all(map(NUMERAL.fullmatch, row[:-1])) for row in spaced[:-1] or spaced):
         return " "
     return _NO_DELIMITER
 

@@ -50,6 +50,9 @@ def read_table(path: Path, layout: Layout) -> Table:
 
             return read_parquet(path, layout)
         data = _as_utf8(bounds.read_bytes(path), layout.encoding)
+        if data.startswith(b"```"):
+            # Text copied from a chat or a README comes with its fence. Its lines stay, to keep the numbering.
+            data = re.sub(rb"\A```\w*", b"", data.rstrip().removesuffix(b"```"))
         return _TEXT_READERS[kind or _recognise(data, layout)](data, layout)
 
 

@@ -26,7 +26,7 @@ _LONGEST_NAME = 100
 def known_names(row: Row, layout: Layout) -> int:
     """Score a row by the column names in it. The surest names count twice."""
     sure = {"text", *map(key, layout.named)} - {""}
-    found = {key(cell) for cell in row[:2000] if len(cell) <= _LONGEST_NAME}
+    found = {key(cell) for cell in row[:2000] if len(cell) <= _LONGEST_NAME and not NUMERAL.fullmatch(cell)}
     return len(found & (KNOWN | sure)) + len(found & sure)
 
 
@@ -37,7 +37,11 @@ def find_named_header(head: Sequence[Row], layout: Layout) -> int | None:
         score = known_names(row, layout)
         if score > best_score and not _recurs(head, index):
             fuller = [above for above in range(index) if _count(head[above]) >= _count(row)]
-            if not fuller or (best is None and score > 1) or (len(fuller) < 6 and _set_apart(head, index)):
+            if (
+                not fuller
+                or (score > 1 and (best is None or index < 3))
+                or (len(fuller) < 6 and _set_apart(head, index))
+            ):
                 best, best_score = index, score
     return best
 

@@ -77,5 +77,5 @@ def _part_clashes(table: Table, column: int, ids: list[str], digest: Callable[[i
         for row in clashes:
             ids[row] += "~" + digest(row)[:8]
         table.notes.append(
-            f"{cause.capitalize()[0]}{cause[1:]}; each such later row got an id like {shown(ids[clashes[0]])}."
+            f"Since {cause}, the later got the id {shown(ids[clashes[0]])}" + ", and so on" * (len(clashes) > 1) + "."
         )

@@ -4,6 +4,7 @@ from typing import Any
 
 from bisector_cli.errors import CommandError
 from bisector_cli.files.names import key
+from bisector_cli.files.table import spell
 
 Record = dict[str, Any]
 
@@ -37,7 +38,7 @@ def _answers(task: Record, number: int) -> dict[str, Record]:
         for annotation in task.get("annotations") or ():
             if not annotation.get("was_cancelled"):
                 who = annotation.get("completed_by") or ""
-                answers[str(who.get("email") or who["id"] if isinstance(who, dict) else who)] = {
+                answers[spell(who.get("email") or who["id"] if isinstance(who, dict) else who)] = {
                     str(result["from_name"]): result["value"]["choices"]
                     for result in annotation.get("result") or ()
                     if result.get("type") == "choices"

@@ -1,11 +1,21 @@
-"""The options that say how to read a file, for where its content leaves doubt."""
+"""How to read a file, for where its content leaves doubt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from typer import Option
 
 Format = Literal["csv", "lines", "xlsx", "json", "parquet", "numpy", "libsvm"]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the project says about a file before it is read. `multi_label` is None if the file is to decide."""
+
+    classes: Sequence[str] = ()
+    multi_label: bool | None = None
+    feature_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

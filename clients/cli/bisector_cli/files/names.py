@@ -1,5 +1,6 @@
 """What people call their columns."""
 
+import functools
 import re
 import unicodedata
 
@@ -21,15 +22,18 @@ TITLE = ({"title", "primary_title", "headline", "subject"},)
 VECTOR = ({"vector", "vectors", "embedding", "embeddings", "features"},)
 ANNOTATOR = ({"annotator"},)
 
-# The column by which Bisector's own exports are known, and their column of sparse vectors.
+# The column by which Bisector's own exports are known, and their columns for vectors.
 STATUS = "label_status"
 SPARSE = "sparse_vector"
+FEATURE_PREFIX = "feature:"
+REMARKS = {"note", "notes", "remark", "remarks", "comments"}
 PREDICTIONS = {"predicted", "prediction", "predictions", "predicted_label", "confidence"}
 LABEL_STUDIO = {"annotation_id", "created_at", "updated_at", "lead_time"}
 
 KNOWN = {STATUS}.union(*ID, *LABEL, *TEXT, *TITLE, *VECTOR, *ANNOTATOR)
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def key(name: str) -> str:
     """Reduce `Review Text `, `reviewText` and `review-text` to `review_text`."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", unicodedata.normalize("NFKC", name[:200]))

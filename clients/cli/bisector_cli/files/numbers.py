@@ -59,7 +59,7 @@ def _floats(values: Column) -> np.ndarray:
 
 
 def _tidied(cells: Column) -> Column:
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
     for spelling, meaning in (("−", "-"), ("true", "1"), ("false", "0")):
         cells = pc.replace_substring(cells, spelling, meaning)
     return cells

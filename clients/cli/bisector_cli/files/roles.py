@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bisector_cli.errors import CommandError
 from bisector_cli.files import names
-from bisector_cli.files.layout import Layout
+from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.names import key
 from bisector_cli.files.numbers import NUMERAL, is_list
 from bisector_cli.files.table import Table, filled, is_text, listed, shown, spell
@@ -76,9 +76,9 @@ class _Sample:
         return len(self.cells) > 1 and len(set(self.cells)) == len(self.cells) and all(map(str.isdecimal, self.cells))
 
 
-def find_roles(table: Table, layout: Layout) -> Roles:
+def find_roles(table: Table, layout: Layout, known: Vocabulary) -> Roles:
     """Follow the options, then the columns' names, then their content. What stays in doubt is an error."""
-    return _Search(table, layout).run()
+    return _Search(table, layout).run(known.feature_names)
 
 
 class _Search:
@@ -89,13 +89,13 @@ class _Search:
         # The columns without a role so far, in order.
         self.free = dict.fromkeys(range(len(table.names)))
 
-    def run(self) -> Roles:
+    def run(self, feature_names: Sequence[str]) -> Roles:
         layout, roles = self.layout, Roles()
         self.take_named(layout.ignore_column, patterns=True)
         roles.texts = self.take_named(layout.text_column)
         roles.labels = self.take_named(layout.label_column)
         if self.table.vectors is None:
-            roles.features = self.take_named(layout.feature_column, patterns=True)
+            roles.features = self.take_features(feature_names)
         roles.status = self.take_known(({names.STATUS},), "--ignore-column")
         roles.annotator = self.take_known(names.ANNOTATOR, "--ignore-column")
         roles.sparse = self.take_known(({names.SPARSE},), "--ignore-column")
@@ -103,13 +103,16 @@ class _Search:
             raise CommandError("the column 'predicted' holds a model's guesses, which can't be stored as labels")
         self.take([column for column in self.free if self.is_bookkeeping(column, roles)])
         roles.id = self.take_named([layout.id_column])[0] if layout.id_column else self.find_id()
+        if 0 in self.free and self.numbers_the_rows():
+            self.take([0])
         if not roles.labels:
             roles.labels = self.find_labels()
+        guessed = not roles.features
         self.find_content(roles)
         if layout.no_labels:
             roles.labels = []
         elif not roles.labels:
-            roles.labels = self.find_unnamed_labels(roles)
+            roles.labels = self.find_unnamed_labels(roles, guessed)
         return roles
 
     def take(self, columns: list[int]) -> list[int]:
@@ -135,6 +138,24 @@ class _Search:
             columns += [column for column in found if not pattern or column in self.free]
         return self.take(list(dict.fromkeys(columns)))
 
+    def take_features(self, expected: Sequence[str]) -> list[int]:
+        """Take the columns that an option or an export marks, or else the project's, and in the project's order."""
+        columns = self.take_named(self.layout.feature_column, patterns=True)
+        columns = columns or self.take([i for i in self.free if self.table.names[i].startswith(names.FEATURE_PREFIX)])
+        if not expected or not self.table.has_header:
+            return columns
+        given = {self.table.names[i].removeprefix(names.FEATURE_PREFIX): i for i in columns or self.free}
+        loosely = {key(name): column for name, column in given.items()}
+        found = [given.get(name, loosely.get(key(name))) for name in expected]
+        if missing := [name for name, column in zip(expected, found, strict=True) if column is None]:
+            if self.layout.feature_column or any(self.keys[column] in names.VECTOR[0] for column in self.free):
+                return columns
+            raise self.refusal(
+                f"it lacks the project's columns {listed(missing, most=8)}",
+                "rename them, or give the columns in the project's order with --feature-column",
+            )
+        return self.take([column for column in found if column is not None])
+
     def take_known(self, groups: Sequence[set[str]], option: str) -> int | None:
         for group in groups:
             found = [column for column in self.free if self.keys[column] in group]
@@ -157,6 +178,14 @@ class _Search:
         if "predicted" in self.keys and (name == "confidence" or name.startswith("probability_")):
             return True
         return name in names.PREDICTIONS or ("annotation_id" in self.keys and name in names.LABEL_STUDIO)
+
+    def numbers_the_rows(self) -> bool:
+        """Whether the first column runs 1, 2, 3, …, under a name that says so or for too long to be chance."""
+        if not self.table.has_header or self.table.vectors is not None or self.keys[0] in names.KNOWN:
+            return False
+        cells = self.table.strings(0)[:20].to_pylist()
+        counts = cells in ([str(first + row) for row in range(len(cells))] for first in (0, 1))
+        return counts and (len(cells) == 20 or self.keys[0] in ("nr", "no", "num", "number"))
 
     def find_id(self) -> int | None:
         column = self.take_known(names.ID, "--id-column")
@@ -186,6 +215,7 @@ class _Search:
         return [] if column is None else [column]
 
     def find_content(self, roles: Roles) -> None:
+        chosen = bool(roles.features)
         if not roles.features and self.table.vectors is None:
             vectors = [column for column in self.free if self.keys[column] in names.VECTOR[0]]
             numbered = [column for column in self.free if re.fullmatch(r"x\d+", self.keys[column])]
@@ -194,7 +224,8 @@ class _Search:
                 or (numbered if roles.status is not None else [])
             )
         has_vectors = bool(roles.features) or self.table.vectors is not None or roles.sparse is not None
-        if roles.texts or (self.layout.feature_column and self.table.vectors is None):
+        # Beside the numbers that were asked for, only a column called `text` is text.
+        if roles.texts or (chosen and (self.layout.feature_column or "text" not in self.keys)):
             return
         text = self.take_known(names.TEXT, "--text-column")
         title = self.take_known(names.TITLE, "--text-column")
@@ -204,6 +235,8 @@ class _Search:
         used = [column for column in self.free if self.samples[column].cells]
         numeric = [column for column in used if self.samples[column].numeric]
         worded = [column for column in used if not self.samples[column].numeric]
+        if not roles.texts and len(numeric) > 1 and len(worded) + len(roles.labels) > 1:
+            worded = [column for column in worded if not self.is_remark(column)]
         prose = [column for column in worded if self.samples[column].prose]
         if roles.texts:
             sure = text is not None and self.keys[text] in names.TEXT[1]
@@ -217,13 +250,13 @@ class _Search:
                 )
             if text is None and prose:
                 raise self.refusal(f"the text could be {self.listed([*roles.texts, *prose])}", "pass --text-column")
-        elif len(prose) == 1 and (len(numeric) < 2 or not self.samples[prose[0]].repeats):
+        elif len(prose) == 1 and len(numeric) < 2:
             roles.texts = self.take(prose)
         elif len(worded) == 1 and not numeric:
             roles.texts = self.take(worded)
         elif numeric and not (worded[1:] or (worded and (roles.labels or not self.samples[worded[0]].repeats))):
             roles.features = self.take(numeric)
-        elif numeric and not prose and len(numeric) > 1:
+        elif len(numeric) > 1:
             raise self.refusal(
                 f"{self.listed(worded)} can't be features, since they are not numbers",
                 "pass --ignore-column, --id-column or --label-column for each, or --text-column",
@@ -231,14 +264,22 @@ class _Search:
         else:
             raise self.refusal("it is not clear where the items are", "pass --text-column or --feature-column")
 
-    def find_unnamed_labels(self, roles: Roles) -> list[int]:
+    def is_remark(self, column: int) -> bool:
+        """Whether a column of words beside numbers says nothing about the items; if so it is set aside."""
+        remark = len(set(self.samples[column].cells)) == 1 or self.keys[column] in names.REMARKS
+        if remark:
+            self.take([column])
+            self.table.notes.append(f"Left out the column {self.table.name(column)}.")
+        return remark
+
+    def find_unnamed_labels(self, roles: Roles, guessed_features: bool) -> list[int]:
         """Find labels under an unfamiliar name, where the column could be nothing else."""
         left = [column for column in self.free if self.samples[column].cells]
         numeric_table = bool(roles.features) and not roles.texts and not self.layout.feature_column
         if len(left) == 1 and (numeric_table or not self.table.has_header or "annotation_id" in self.keys):
-            if self.samples[left[0]].repeats or "annotation_id" in self.keys:
+            if (self.samples[left[0]].repeats and guessed_features) or "annotation_id" in self.keys:
                 return self.take(left)
-        elif numeric_table and roles.status is None and len(roles.features) > 1:
+        elif numeric_table and guessed_features and roles.status is None and len(roles.features) > 1:
             # Taken for a feature, a class number would give the answer away and fix the project's width.
             few = [column for column in roles.features if self.samples[column].numbers_classes]
             ends = [column for column in (roles.features[-1], roles.features[0]) if column in few]

@@ -35,6 +35,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop all other rows."""
+        self.columns = [column.take(rows) for column in self.columns]
+        self.positions = np.asarray(self.positions)[rows]
+
     def place(self, row: int, column: int | None = None) -> str:
         """Say where a row or cell is, for a message."""
         return f"{self.unit} {self.positions[row]}" + ("" if column is None else f", column {self.name(column)}")

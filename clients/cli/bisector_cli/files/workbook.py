@@ -11,8 +11,10 @@ from bisector_cli.files import bounds, header
 from bisector_cli.files.layout import Layout
 from bisector_cli.files.table import Table, listed, shown, spell
 
-# A cell that has content; one that only has a style closes its own tag.
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
+_ANY_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,30})(\d{1,30})["']""")
+# A cell that only has a style closes its own tag, and takes no room.
+_FILLED_PLACE = re.compile(_ANY_PLACE.pattern.replace(b"{0,", b"{1,") + rb"[^<>]*(?<!/)>")
+_UNPLACED = re.compile(rb"<(?:\w+:)?c(?=[\s>])(?![^<>]*\sr\s*=)")
 _SHARED = re.compile(rb"""\st\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
 
 
@@ -68,10 +70,22 @@ def _check_size(path: Path) -> None:
     for count in re.findall(rb"""uniqueCount\s*=\s*["'](\d{1,30})""", shared[:4096]):
         bounds.check_unpacked(24 * int(count), size)
     for part in parts.values():
-        if b"sheetData" in part and (cells := _CELL.findall(part)):
-            letters = max({column.upper() for column, _ in cells}, key=lambda column: (len(column), column))
-            width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
-            height = max(int(row) for _, row in cells)
+        if b"sheetData" in part:
+            height, width = _extent(part)
             bounds.check_shape(height, width, size)
             texts = sum(lengths[index] for index in map(int, _SHARED.findall(part)) if index < len(lengths))
             bounds.check_unpacked(32 * height * width + texts, size)
+
+
+def _extent(sheet: bytes) -> tuple[int, int]:
+    """Bound the rows and columns of a sheet's XML."""
+    unplaced = _UNPLACED.search(sheet) is not None
+    places = (_ANY_PLACE if unplaced else _FILLED_PLACE).findall(sheet)
+    letters = max({column.upper() for column, _ in places}, key=lambda column: (len(column), column), default=b"")
+    width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
+    height = max((int(row) for _, row in places), default=0)
+    if unplaced:
+        # A cell that doesn't say where it is follows the one before it.
+        rows = re.split(rb"</(?:\w+:)?row\b", sheet)
+        return height + len(rows), width + max(len(_UNPLACED.findall(row)) for row in rows)
+    return height, width
