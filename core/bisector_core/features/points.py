@@ -121,6 +121,13 @@ def combine(coefficients: Floats, rows: Matrix) -> Matrix:
     return widened(sp.csr_array(coefficients.T) @ narrow, columns, rows.shape[1])
 
 
+def quickest_form(weights: Matrix) -> Matrix:
+    """Weights (p, width) for `inner` to take as its second factor: dense by columns, unless that would be too large."""
+    if isinstance(weights, np.ndarray) or weights.shape[0] * weights.shape[1] > max(_DENSE_ENTRIES, 4 * weights.nnz):
+        return weights
+    return weights.toarray(order="F")
+
+
 def used_columns(rows: Matrix) -> tuple[Rows, Matrix]:
     """The columns in which sparse rows have entries, and the rows with only those."""
     columns, indices = np.unique(rows.indices, return_inverse=True)

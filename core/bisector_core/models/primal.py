@@ -8,18 +8,16 @@ from scipy.linalg import blas, eigh, lapack
 
 from bisector_core.arrays import digest, load_matrix, matrix_arrays, nest, section
 from bisector_core.budget import Budget
-from bisector_core.data import Arrays, Floats, Labels, Matrix, Rows
+from bisector_core.data import Arrays, Floats, Labels, Rows
 from bisector_core.features.encoded import BLOCK
-from bisector_core.features.points import Points, squared_norms, used_columns, widened
+from bisector_core.features.points import Points, quickest_form
 from bisector_core.features.space import Space
 from bisector_core.models.decision import Decision, Problems, quickest
-from bisector_core.solvers.primal_svm import fit_primal
+from bisector_core.solvers.primal_svm import Design
 
 LANDMARKS = 2048
 _ANCHORS = 384
 _TESTED = 1024
-# Bounds on the numbers in the weights and in one block of problems, on the steps, and on their multiplications.
-_WEIGHTS, _BLOCK_ENTRIES, _STEPS, _WORK = 1 << 24, 1 << 22, 150, 2e11
 
 
 def label_keys(labels: Labels) -> Floats:
@@ -36,20 +34,18 @@ def fit_base(
     problems = Problems.posed_by(labels.members, multi_label)
     order = rng.permutation(len(labels))
     tested = np.sort(order[-min(_TESTED, len(labels) // 5) :])
-    landmarks = np.empty(0, np.intp)
-    if space.linear and (sp.issparse(rows := space.features(points)) or rows.shape[1] <= LANDMARKS):
-        design = _Design(rows, space.noise, len(problems))
+    features, landmarks, mapping = space.features(points), np.empty(0, np.intp), np.empty((0, 0))
+    if not space.linear or (isinstance(features, np.ndarray) and features.shape[1] > LANDMARKS):
+        # Landmarks can't stand for rare terms, so the adaptive kernel's sparse views keep weights of their own.
+        beside = bool(space.view_weights) and sp.issparse(features) and len(labels) > LANDMARKS
+        landmarks, mapping = _nystroem(space, points, np.sort(order[: LANDMARKS // (1 + beside)]))
+        dense, sparse = _mapped(space, points, landmarks, mapping, budget), features if beside else None
+    elif isinstance(features, np.ndarray):
+        dense, sparse = np.column_stack([features, np.ones(len(features))]), None
     else:
-        landmarks, mapping = _nystroem(space, points, np.sort(order[:LANDMARKS]))
-        support = points.take(landmarks)
-        rows = np.empty((len(points), mapping.shape[1]), np.float32)
-        for start in range(0, len(points), BLOCK):
-            budget.check()
-            block = points.take(slice(start, start + BLOCK))
-            gram = space.gram(block, support) if space.view_weights else space.gram(block.precise(), support.precise())
-            rows[start : start + BLOCK] = gram @ mapping.astype(gram.dtype, copy=False)
-        design = _Design(rows, space.noise, len(problems))
-    weights, tested_values = design.fit(labels, problems, tested, budget)
+        dense, sparse = np.ones((len(points), 1)), features
+    design = Design(dense, sparse, space.noise, len(problems))
+    weights, sparse_weights, tested_values = design.fit(labels.members, problems.positives, tested, budget)
     arrays = {
         "rows": labels.rows,
         "keys": label_keys(labels),
@@ -62,8 +58,29 @@ def fit_base(
         "bias": weights[:, -1].astype(np.float64),
     }
     if len(landmarks):
-        return arrays | {"landmarks": labels.rows[landmarks], "coefficients": mapping @ weights[:, :-1].T}
-    return arrays | nest("weights", matrix_arrays(design.widen(weights[:, :-1])))
+        arrays |= {"landmarks": labels.rows[landmarks], "coefficients": mapping @ weights[:, :-1].T}
+    elif sparse is None:
+        return arrays | nest("weights", matrix_arrays(weights[:, :-1].copy()))
+    return arrays if sparse is None else arrays | nest("weights", matrix_arrays(sparse_weights))
+
+
+def _mapped(space: Space, points: Points, landmarks: Rows, mapping: Floats, budget: Budget) -> Floats:
+    """The low-rank features of the points, and a column of ones."""
+    support = points.take(landmarks)
+    rows = np.ones((len(points), len(landmarks) + 1), np.float32)
+    for start in range(0, len(points), BLOCK):
+        budget.check()
+        block = points.take(slice(start, start + BLOCK))
+        gram = space.gram(block, support) if space.view_weights else space.gram(block.precise(), support.precise())
+        if space.definite:
+            # The map is triangular, which halves the work.
+            gram = blas.get_blas_funcs("trmm", (gram,))(
+                1.0, mapping.T.astype(gram.dtype, order="F"), gram.T, lower=True
+            ).T
+        else:
+            gram = gram @ mapping
+        rows[start : start + BLOCK, :-1] = gram
+    return rows
 
 
 def _nystroem(space: Space, points: Points, landmarks: Rows) -> tuple[Rows, Floats]:
@@ -78,64 +95,6 @@ def _nystroem(space: Space, points: Points, landmarks: Rows) -> tuple[Rows, Floa
     factor, pivots, rank, _ = lapack.dpstrf(gram + floor * np.eye(len(gram)), lower=True, tol=2 * floor)
     rank = max(rank, 1)
     return landmarks[pivots[:rank] - 1], lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].T
-
-
-class _Design:
-    """Rows of features with a column of ones, and the preconditioner that all problems share."""
-
-    def __init__(self, rows: Matrix, noise: float, problems: int) -> None:
-        self._noise, self._width, self._columns = noise, rows.shape[1], None
-        ones = np.ones((rows.shape[0], 1), np.float32)
-        self._precondition: Callable[[Floats], Floats]
-        if sp.issparse(rows):
-            columns, rows = used_columns(rows)
-            common = np.argsort(-np.bincount(rows.indices, minlength=len(columns)), kind="stable")
-            kept = np.sort(common[: _WEIGHTS // max(problems, 1)])
-            self._columns = columns[kept]
-            self._rows = sp.hstack([rows[:, kept], ones], format="csr", dtype=np.float64)
-            scales = 1 / np.sqrt(squared_norms(self._rows.T.tocsr()) + noise)
-            self._precondition = lambda descent: descent * scales
-            return
-        self._rows = np.hstack([rows, ones], dtype=np.float32 if noise < 1e6 else np.float64)
-        hessian = blas.get_blas_funcs("syrk", (self._rows,))(1.0, self._rows.T, lower=True).astype(np.float64)
-        hessian[np.diag_indices_from(hessian)] = hessian.diagonal() * (1 + 1e-4) + noise + 1e-7 * hessian.max()
-        lower = np.tril(lapack.dpotri(lapack.dpotrf(hessian, lower=True)[0], lower=True)[0])
-        inverse = (lower + np.tril(lower, -1).T).astype(self._rows.dtype)
-        self._precondition = lambda descent: descent @ inverse
-
-    def fit(self, labels: Labels, problems: Problems, tested: Rows, budget: Budget) -> tuple[Floats, Floats]:
-        """The weights (p, d + 1), and the values (len(tested), p) of a fit without the tested labels."""
-        rows = self._rows
-        weights = np.zeros((len(problems), rows.shape[1]), rows.dtype)
-        values = np.zeros((len(tested), len(problems)), np.float32)
-        cost = 4 * max(len(problems), 16) * (8 * rows.nnz if sp.issparse(rows) else rows.size)
-        steps = int(np.clip(_WORK / cost, 2, _STEPS))
-        size = max(1, _BLOCK_ENTRIES // max(rows.shape))
-        for start in range(0, len(problems), size):
-            block = slice(start, start + size)
-            signs = np.where(labels.members[:, problems.positives[block]].T, 1, -1).astype(rows.dtype, order="C")
-            partial = signs.copy()
-            partial[:, tested] = 0
-            first = self._solve(partial, weights[block], steps, budget)
-            values[:, block] = rows[tested] @ first.T
-            weights[block] = self._solve(signs, first, steps, budget)
-        return weights, values
-
-    def widen(self, weights: Floats) -> Matrix:
-        return weights.copy() if self._columns is None else widened(weights, self._columns, self._width)
-
-    def _solve(self, signs: Floats, start: Floats, steps: int, budget: Budget) -> Floats:
-        rows = self._rows
-        return fit_primal(
-            lambda weights: np.ascontiguousarray((rows @ weights.T).T),
-            lambda values: values @ rows,
-            self._precondition,
-            signs,
-            self._noise,
-            start,
-            steps,
-            budget,
-        )
 
 
 class Record:
@@ -171,12 +130,13 @@ class Base:
         mixing = (arrays["classes"][:, None] == names) - 1.0 * np.isin(names, arrays["mirrored"])
         unknown = np.where(mixing.any(axis=0), 0.0, -1.0)
         bias = arrays["bias"] @ mixing + unknown
+        support = coefficients = weights = None
         if "landmarks" in arrays:
             support = quickest(space, points_of(arrays["landmarks"]))
-            coefficients = arrays["coefficients"] @ mixing
-            self.decision = Decision(bias, support, coefficients.astype(support.parts[0].dtype))
-        else:
-            self.decision = Decision(bias, weights=sp.csr_array(mixing.T) @ load_matrix(section("weights", arrays)))
+            coefficients = (arrays["coefficients"] @ mixing).astype(support.parts[0].dtype)
+        if stored := section("weights", arrays):
+            weights = quickest_form(sp.csr_array(mixing.T) @ load_matrix(stored))
+        self.decision = Decision(bias, support, coefficients, weights)
         self._anchor_rows, self._tested_rows = arrays["anchors"], arrays["tested"]
         self._tested_values = arrays["tested_values"] @ mixing + unknown
         self._located: tuple[Labels, Rows, Rows] | None = None

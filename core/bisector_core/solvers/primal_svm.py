@@ -3,12 +3,97 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, lapack
 
 from bisector_core.budget import Budget
-from bisector_core.data import Floats
+from bisector_core.data import Floats, Mask, Matrix, Rows
+from bisector_core.features.points import used_columns, widened
 
 _TOLERANCE = 1e-3
 _LINE_STEPS = 3
+# Bounds on the numbers in the weights and in one block of problems, on the steps, and on their multiplications.
+_WEIGHTS, _BLOCK_ENTRIES, _STEPS, _WORK = 1 << 24, 1 << 22, 150, 2e11
+_LEAST_STEPS = 2
+# A matrix product first repacks its factors, which takes as long as this many passes.
+_FEW_PROBLEMS = 3
+
+
+class Design:
+    """l rows of dense features beside sparse ones, if any, and the preconditioner that all problems share."""
+
+    def __init__(self, dense: Floats, sparse: Matrix | None, noise: float, problems: int) -> None:
+        self._noise, self._dense = noise, dense.astype(np.float32 if noise < 1e6 else np.float64, copy=False)
+        self._sparse, self._columns, self._width = (
+            sp.csr_array((len(dense), 0), dtype=np.float32),
+            np.empty(0, np.intp),
+            1,
+        )
+        damping = noise
+        if sparse is not None:
+            columns, narrow = used_columns(sparse)
+            counts = np.bincount(narrow.indices, minlength=len(columns))
+            if dense.shape[1] > 1:
+                # The dense features already cover what most rows have.
+                counts[counts > len(dense) // 2] = 0
+            kept = np.sort(
+                np.argsort(-counts, kind="stable")[: min(_WEIGHTS // max(problems, 1), np.count_nonzero(counts))]
+            )
+            self._sparse, self._columns, self._width = (
+                narrow[:, kept].astype(self._dense.dtype),
+                columns[kept],
+                sparse.shape[1],
+            )
+            # Such rows are nearly orthogonal. Only directions far stronger than one row need damping: scaling the
+            # rest up would fit the labels with rare columns long before the norm had any say.
+            damping += 10 * float(np.sum(self._sparse.data.astype(np.float64) ** 2)) / len(dense)
+        self._transposed = self._sparse.T.tocsr()
+        squares = np.bincount(self._sparse.indices, self._sparse.data.astype(np.float64) ** 2, len(self._columns))
+        self._scales = (1 / (squares + damping)).astype(self._dense.dtype)
+        hessian = blas.get_blas_funcs("syrk", (self._dense,))(1.0, self._dense.T, lower=True).astype(np.float64)
+        hessian[np.diag_indices_from(hessian)] = hessian.diagonal() * (1 + 1e-4) + damping + 1e-7 * hessian.max()
+        lower = np.tril(lapack.dpotri(lapack.dpotrf(hessian, lower=True)[0], lower=True)[0])
+        self._inverse = (lower + np.tril(lower, -1).T).astype(self._dense.dtype)
+
+    def fit(self, members: Mask, positives: Rows, tested: Rows, budget: Budget) -> tuple[Floats, Matrix, Floats]:
+        """Each positive class against the rest: the dense and the sparse weights, a row a problem, and the values
+        (len(tested), p) of a fit without the tested labels."""
+        count, split = self._dense.shape
+        weights = np.zeros((len(positives), split + len(self._columns)), self._dense.dtype)
+        values = np.zeros((len(tested), len(positives)), np.float32)
+        cost = 4 * (max(len(positives), 16) * self._dense.size + 8 * len(positives) * self._sparse.nnz)
+        steps, size = (
+            int(np.clip(_WORK / cost, _LEAST_STEPS, _STEPS)),
+            max(1, _BLOCK_ENTRIES // max(count, weights.shape[1])),
+        )
+        maps = self._forward, self._backward, self._precondition
+        for start in range(0, len(positives), size):
+            block = slice(start, start + size)
+            signs = np.where(members[:, positives[block]].T, 1, -1).astype(weights.dtype, order="C")
+            partial = signs.copy()
+            partial[:, tested] = 0
+            first = fit_primal(*maps, partial, self._noise, weights[block], steps, budget)
+            values[:, block] = self._forward(first)[:, tested].T
+            weights[block] = fit_primal(*maps, signs, self._noise, first, steps, budget)
+        return weights[:, :split], widened(weights[:, split:], self._columns, self._width), values
+
+    def _forward(self, weights: Floats) -> Floats:
+        split = self._dense.shape[1]
+        if len(weights) < _FEW_PROBLEMS:
+            values = np.array([self._dense @ row[:split] for row in weights])
+        else:
+            values = weights[:, :split] @ self._dense.T
+        if len(self._columns):
+            values += (self._sparse @ weights[:, split:].T).T
+        return values
+
+    def _backward(self, values: Floats) -> Floats:
+        dense = [row @ self._dense for row in values] if len(values) < _FEW_PROBLEMS else values @ self._dense
+        return np.hstack([dense, (self._transposed @ values.T).T])
+
+    def _precondition(self, descent: Floats) -> Floats:
+        split = self._dense.shape[1]
+        return np.hstack([descent[:, :split] @ self._inverse, descent[:, split:] * self._scales])
 
 
 def fit_primal(
