@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = 0.5
 # A call takes the interpreter lock back about twenty times, and waits this long each time behind an index build.
 _SWITCH_SECONDS = 0.0002
-# Refusals and health checks that may wait for their threads, beyond which gRPC itself refuses.
+# Refusals that may wait for their threads, beyond which gRPC itself refuses.
 _BACKLOG = 10_000
 # Otherwise a second server shares a taken port, and each gets some of the calls.
 _OWN_PORT = ("grpc.so_reuseport", 0)
@@ -60,18 +60,20 @@ def serving(config: Config) -> Iterator[Server]:
     with ExitStack() as stack:
         store = stack.enter_context(closing(_open_store(config)))
         projects = stack.enter_context(closing(Projects(store, budget)))
-        workers = stack.enter_context(Workers(config.workers))
+        workers = stack.enter_context(Workers(config.workers, "call"))
+        probes = stack.enter_context(Workers(4, "health", queue=256))
         refusals = stack.enter_context(ThreadPoolExecutor(2, "refusal"))
         # Parsed, checked and stored, a request takes several times its size.
         memory = RequestMemory(budget // 16)
+        servicer = ActiveLearning(projects)
         server = grpc.server(
             workers,
-            interceptors=[Interceptor(ActiveLearning(projects), tokens, workers, memory, refusals)],
+            interceptors=[Interceptor(servicer, tokens, memory, workers=workers, probes=probes, refusals=refusals)],
             options=_grpc_options(config),
             maximum_concurrent_rpcs=config.workers + _BACKLOG,
         )
         health = Health(SERVICE.full_name, store)
-        health.add_to(server, stack.enter_context(ThreadPoolExecutor(32, "health")))
+        health.add_to(server, probes)
         reflection.enable_server_reflection((SERVICE.full_name, HEALTH_SERVICE, reflection.SERVICE_NAME), server)
         metrics.WORKERS.set(config.workers)
         metrics.RPC_IN_FLIGHT.set_function(workers.in_flight)
@@ -165,7 +167,7 @@ def _bind(server: grpc.Server, host: str, port: int, option: str, certificates: 
 
 @contextmanager
 def _health_endpoint(config: Config, health: Health) -> Iterator[str | None]:
-    """A kubelet's gRPC probe speaks no TLS."""
+    """A kubelet's probe speaks no TLS, and on a port of its own no caller can crowd it out."""
     if config.health_port is None:
         yield None
         return

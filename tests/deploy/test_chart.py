@@ -153,7 +153,7 @@ def test_the_pods_commands_and_variables_make_a_working_service(cluster, namespa
     run(*probe, env=redis_env, fails=True)
     with (
         running(tmp_path / "redis.log", *command, env=redis_env, cwd=tmp_path / "data"),
-        Replica(env=env) as replica,
+        Replica("--health-port", 0, env=env) as replica,
         Client(replica.address, token=cluster.secret(namespace, "bisector-tokens")["token"]) as client,
     ):
         run(*probe, env=redis_env)

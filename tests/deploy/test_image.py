@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +46,8 @@ def image(tmp_path_factory):
     if not (TOOLS / "base.tar").exists() or os.geteuid():
         pytest.skip("needs root, and the base image of .ci/install-deploy-tools")
     folder = tmp_path_factory.mktemp("buildah")
+    # The vfs driver copies every layer whole, which takes minutes on a disk.
+    run("mount", "-t", "tmpfs", "tmpfs", folder)
 
     def buildah(*arguments):
         return run(
@@ -64,7 +65,7 @@ def image(tmp_path_factory):
         config = json.loads(buildah("inspect", "--type=image", "bisector"))["OCIv1"]["config"]
         yield Image(Path(buildah("mount", buildah("from", "--pull-never", "localhost/bisector"))), config)
     finally:
-        shutil.rmtree(folder)
+        run("umount", "--recursive", folder)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from bisector.v1.item_pb2 import AddItemsRequest
 from bisector.v1.label_pb2 import SubmitLabelRequest
@@ -35,16 +35,19 @@ def test_the_limit_falls_exactly_at_the_number_of_values(request_, monkeypatch):
 
 @pytest.mark.parametrize("request_", REQUESTS, ids=lambda request: type(request).__name__)
 def test_damaged_bytes_are_parsed_as_protobuf_does_or_refused(request_, monkeypatch):
-    monkeypatch.setattr(limits, "VALUES_PER_MESSAGE", 40)
-    rng = random.Random(0)
+    def outcome(data, most):
+        monkeypatch.setattr(limits, "VALUES_PER_MESSAGE", most)
+        try:
+            return parse(type(request_), bytes(data)).SerializeToString()
+        except (InvalidArgument, ResourceExhausted) as error:
+            return error.reason
+
+    rng, outcomes = random.Random(0), set()
     for _ in range(2000):
         data = bytearray(request_.SerializeToString())
         for _ in range(2):
             data[rng.randrange(len(data))] = rng.randrange(256)
-        try:
-            expected = type(request_).FromString(bytes(data))
-        except DecodeError:
-            with pytest.raises((InvalidArgument, ResourceExhausted)):
-                parse(type(request_), bytes(data))
-        else:
-            assert parse(type(request_), bytes(data)).SerializeToString() == expected.SerializeToString()
+        counted, uncounted = outcome(data, 40), outcome(data, len(data))
+        assert counted in (uncounted, "LIMIT_EXCEEDED")
+        outcomes.add(type(counted))
+    assert outcomes == {bytes, str}

@@ -43,7 +43,7 @@ def bearer(token):
 
 
 @contextmanager
-def held_calls(channel, count, method="ListProjects", metadata=()):
+def held_calls(channel, count, method=f"{SERVICE}/ListProjects"):
     """Calls whose empty request is sent only on the way out, so that each holds a worker until then."""
     release = threading.Event()
 
@@ -51,8 +51,8 @@ def held_calls(channel, count, method="ListProjects", metadata=()):
         release.wait()
         yield b""
 
-    method = channel.stream_unary(f"/{SERVICE}/{method}")
+    method = channel.stream_unary(f"/{method}")
     try:
-        yield [method.future(request(), metadata=metadata, timeout=120) for _ in range(count)]
+        yield [method.future(request(), timeout=120) for _ in range(count)]
     finally:
         release.set()

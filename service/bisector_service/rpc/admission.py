@@ -1,4 +1,4 @@
-"""Bounds on the work in flight. What doesn't fit is refused at once and never queued."""
+"""Bounds on the work in flight. What doesn't fit is refused at once."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,9 +18,10 @@ def _overloaded(why: str) -> ResourceExhausted:
 class Workers(ThreadPoolExecutor):
     """gRPC's one polling thread both intercepts and submits each call, so a vacancy that it saw is still there."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__(size, "call")
+    def __init__(self, size: int, name: str, queue: int = 0) -> None:
+        super().__init__(size, name)
         self._size = size
+        self._places = size + queue
         self._busy: set[Future[Any]] = set()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -33,7 +34,7 @@ class Workers(ThreadPoolExecutor):
         return len(self._busy)
 
     def check_vacancy(self) -> None:
-        if len(self._busy) >= self._size:
+        if len(self._busy) >= self._places:
             raise _overloaded(f"all {self._size} workers are busy")
 
 

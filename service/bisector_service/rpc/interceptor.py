@@ -91,13 +91,16 @@ class Interceptor(grpc.ServerInterceptor):
         self,
         servicer: object,
         tokens: Tokens | None,
-        workers: Workers,
         memory: RequestMemory,
+        *,
+        workers: Workers,
+        probes: Workers,
         refusals: ThreadPoolExecutor,
     ) -> None:
         self._methods = {f"/{SERVICE.full_name}/{rpc.name}": _Method(rpc, servicer, memory) for rpc in SERVICE.methods}
         self._tokens = tokens
         self._workers = workers
+        self._probes = probes
         self._refusals = refusals
 
     def intercept_service(
@@ -107,10 +110,13 @@ class Interceptor(grpc.ServerInterceptor):
         method = self._methods.get(path)
         if method is None:
             standard = continuation(handler_call_details)
-            # A kubelet's probe has no token.
-            if standard is None or path in _HEALTH_PATHS:
-                return standard
+            if standard is None:
+                return None
         try:
+            # A kubelet's probe has no token.
+            if path in _HEALTH_PATHS:
+                self._probes.check_vacancy()
+                return standard
             grant = self._tokens.grant(handler_call_details.invocation_metadata) if self._tokens else EVERYTHING
             grant.check_method(method.name if method else path.rpartition("/")[2])
             self._workers.check_vacancy()

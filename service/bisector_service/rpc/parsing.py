@@ -7,9 +7,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
+from bisector_service import limits
 from bisector_service.errors import InvalidArgument, ResourceExhausted
-
-VALUES_PER_MESSAGE = 2_000_000
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
@@ -18,10 +17,10 @@ _FIXED_BYTES = {1: 8, 5: 4}
 def parse(request_class: type[Message], data: bytes) -> Message:
     """Two bytes on the wire can take eighty once parsed, so a large message's values are counted first."""
     try:
-        if len(data) > 2 * VALUES_PER_MESSAGE:
+        if len(data) > 2 * limits.VALUES_PER_MESSAGE:
             values = _values(request_class.DESCRIPTOR, data, 0, len(data))
-            if next(islice(values, VALUES_PER_MESSAGE, None), False):
-                cause = f"the request is past the limit of {VALUES_PER_MESSAGE:,} values; split it"
+            if next(islice(values, limits.VALUES_PER_MESSAGE, None), False):
+                cause = f"the request is past the limit of {limits.VALUES_PER_MESSAGE:,} values; split it"
                 raise ResourceExhausted("LIMIT_EXCEEDED", cause)
         return request_class.FromString(data)
     except DecodeError:

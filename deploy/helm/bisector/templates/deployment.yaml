@@ -1,8 +1,8 @@
 {{- if and .Values.tls.mutual (not .Values.tls.existingSecret) }}
 {{- fail "tls.mutual needs tls.existingSecret" }}
 {{- end }}
-{{- /* A kubelet's gRPC probe speaks no TLS, so with TLS it gets a port of its own. */}}
-{{- $probePort := ternary 50052 50051 (not (empty .Values.tls.existingSecret)) }}
+{{- /* Probes speak no TLS, and the network policy keeps callers off this port. */}}
+{{- $probePort := 50052 }}
 {{- $secrets := dict "tls" .Values.tls.existingSecret "redis" .Values.redis.existingSecret }}
 {{- if .Values.auth.enabled }}{{ $_ := set $secrets "auth" (include "bisector.tokenSecret" .) }}{{ end }}
 apiVersion: apps/v1
@@ -54,6 +54,7 @@ spec:
             {{- end }}
             - {name: BISECTOR_REDIS_ACCEPT_UNSAFE, value: {{ .Values.redis.acceptUnsafe | quote }}}
             - {name: BISECTOR_REDIS_WAIT, value: "120"}
+            - {name: BISECTOR_HEALTH_PORT, value: {{ $probePort | quote }}}
             - {name: BISECTOR_DRAIN_DELAY, value: "10"}
             - {name: BISECTOR_MAX_CONNECTION_AGE, value: {{ .Values.maxConnectionAge | quote }}}
             {{- if .Values.auth.enabled }}
@@ -64,7 +65,6 @@ spec:
             {{- if .Values.tls.existingSecret }}
             - {name: BISECTOR_TLS_CERT, value: /etc/bisector/tls/tls.crt}
             - {name: BISECTOR_TLS_KEY, value: /etc/bisector/tls/tls.key}
-            - {name: BISECTOR_HEALTH_PORT, value: {{ $probePort | quote }}}
             {{- end }}
             {{- if .Values.tls.mutual }}
             - {name: BISECTOR_TLS_CLIENT_CA, value: /etc/bisector/tls/ca.crt}
@@ -75,6 +75,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
+            - {name: health, containerPort: {{ $probePort }}}
           startupProbe:
             grpc: {port: {{ $probePort }}, service: liveness}
             periodSeconds: 1
