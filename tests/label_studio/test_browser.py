@@ -36,7 +36,7 @@ def test_label_all_tasks_serves_prelabelled_suggestions(studio, people, client, 
 
     with Connector(studio, project, address), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_page(viewport={"width": 1100, "height": 480})
+        page = browser.new_page(viewport={"width": 1100, "height": 360})
         page.set_default_timeout(120_000)
         page.route("**/*", keep_to_this_server)
         page.goto(f"{studio.url}/user/login/?next=/projects/{project}/data")
@@ -53,7 +53,8 @@ def test_label_all_tasks_serves_prelabelled_suggestions(studio, people, client, 
             expect(page.get_by_text(task["data"]["text"]).last).to_be_visible(timeout=120_000)
             (prelabel,) = task["predictions"][0]["result"][0]["value"]["choices"]
             expect(page.locator(f"input[name='{prelabel}']")).to_be_checked(timeout=120_000)
-            page.screenshot(path=os.environ.get("BISECTOR_TEST_SCREENSHOT", tmp_path / "page.png"))
+            if not given:
+                page.screenshot(path=os.environ.get("BISECTOR_TEST_SCREENSHOT", tmp_path / "page.png"))
             label = corpus.labels[rows[task["id"]]]
             page.locator(f"input[name='{label}']").check()
             given[task["id"], person.email] = [label]

@@ -157,8 +157,12 @@ def test_steering_is_repaired_and_undone(studio, people, address):
         with Connector(studio, project, address, *QUICK) as successor:
             assert connector.process.wait(60) == 1
             assert "another connector has taken over" in connector.said()
+            assert settings(studio, project) == steered
             successor.process.terminate()
             assert successor.process.wait(60) == 0
+            assert settings(studio, project) == before[0] | {"description": steered["description"]}
+            successor.start()
+            assert settings(studio, project) == steered
 
         answers = studio.answers(project)
         assert connector.run("--undo")[0] == 0
@@ -234,8 +238,11 @@ def test_it_outlives_the_service_and_its_data(studio, people, tmp_path):
         mirror = client.project(f"label-studio-{project}")
         answer_next(people[0], project)
         replica.kill()
-        assert all(suggested(answer_next(people[0], project)) for _ in range(2))
+        answer_next(people[0], project)
+        wait_for(lambda: settings(studio, project)["sampling"] == "Sequential sampling")
+        answer_next(people[0], project)
         replica.start()
+        wait_for(lambda: settings(studio, project)["sampling"] == "Uncertainty sampling")
         answers = studio.answers(project)
         wait_for(lambda: mirrored_answers(mirror) == answers)
         mirror.delete()

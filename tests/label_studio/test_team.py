@@ -24,7 +24,7 @@ def test_a_team_is_steered_learns_faster_and_loses_nothing(studio, people, clien
     with Connector(studio, project, address) as connector:
         served = work(people, project, label_of, EACH)
         connector.kill()
-        unattended = work(people, project, label_of, 6)
+        unattended = work(people, project, label_of, 6, patient=True)
         edited, deleted = (people[0].get(f"/api/tasks/{each.task}/annotations/")[0] for each in served[:2])
         other = next(label for label in corpus.labels if label != label_of(served[0].task))
         people[0].send("PATCH", f"/api/annotations/{edited['id']}/", {"result": result(other)})

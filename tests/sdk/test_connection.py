@@ -108,7 +108,8 @@ def test_the_asyncio_client_retries_too(new_relay, name):
 
 def test_refusals_are_not_retried_and_retries_end(new_relay):
     relay = new_relay()
-    with Client(relay.address, retry_seconds=0.3) as client:
+    with Client(relay.address) as patient:
+        client = patient.with_options(retry_seconds=0.3)
         with pytest.raises(bisector.NotFound):
             client.project("nowhere").info()
         assert relay.calls == ["GetProject"]

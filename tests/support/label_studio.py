@@ -165,8 +165,9 @@ class Person:
         return self.send("POST", path, body)
 
     def next_task(self, project):
-        """What "Label All Tasks" would show."""
-        return self.get(f"/api/projects/{project}/next/")
+        """What "Label All Tasks" would show, or None for "no more tasks"."""
+        response = self._http.get(f"/api/projects/{project}/next/")
+        return None if response.status_code == 404 else response.raise_for_status().json()
 
     def annotate(self, task, *classes, **fields):
         return self.post(f"/api/tasks/{task}/annotations/", {"result": result(*classes), **fields})["id"]

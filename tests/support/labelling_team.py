@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sklearn.metrics import f1_score
 
 from tests.support.data import records
-from tests.support.label_studio import config, suggested
+from tests.support.label_studio import config, suggested, wait_for
 
 REUTERS_TOPICS = ("earn", "acq", "crude", "trade", "money-fx", "interest", "ship", "sugar")
 
@@ -55,8 +55,11 @@ class Served:
     suggested: bool
 
 
-def work(people, project, label_of, each):
-    """Everyone labels `each` tasks, at the same time and with no pause to read. Returns the tasks as served."""
+def work(people, project, label_of, each, patient=False):
+    """Everyone labels `each` tasks, at the same time and with no pause to read. Returns the tasks as served.
+
+    Someone who is told that there are no tasks asks again if `patient`; otherwise that is a failure.
+    """
     served = []
     # On SQLite, Label Studio picks a task and locks it in two steps, so two requests at once can get the same one.
     one_at_a_time = threading.Lock()
@@ -64,7 +67,7 @@ def work(people, project, label_of, each):
     def annotate(person):
         for _ in range(each):
             with one_at_a_time:
-                task = person.next_task(project)
+                task = wait_for(lambda: person.next_task(project), 90 if patient else 0)
                 served.append(Served(task["id"], suggested(task)))
             person.annotate(task["id"], label_of(task["id"]))
 

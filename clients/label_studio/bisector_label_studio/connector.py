@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from bisector import BisectorError, Client, NotFound
 from bisector.endpoints import is_loopback
 from bisector_label_studio import hooks
-from bisector_label_studio.errors import ConnectorError, StudioError
+from bisector_label_studio.errors import ConnectorError, StudioError, TakenOver
 from bisector_label_studio.form import Form
 from bisector_label_studio.mirror import Changes, Mirror
 from bisector_label_studio.receiver import Receiver
@@ -27,6 +27,8 @@ from bisector_label_studio.tasks import Annotation
 _OVERLAP = timedelta(seconds=5)
 _FULL_PASS_SECONDS = 900
 _SHORTEST_PAUSE_SECONDS = 0.2
+# The queue's reserve carries annotators through a shorter absence of the service.
+_OUTAGE_SECONDS = 10
 _LEAST_DEPTH = 10
 # Anyone in the organisation may start at any moment, but in a large one most never will.
 _IDLE_PEOPLE = 15
@@ -53,8 +55,8 @@ class Options:
 class Connector:
     def __init__(self, studio: Studio, client: Client, options: Options, say: Say) -> None:
         self._studio = studio
-        self._client = client
-        self._project = client.project(options.name)
+        self._client = client.with_options(retry_seconds=_OUTAGE_SECONDS)
+        self._project = self._client.project(options.name)
         self._options = options
         self._say = say
         self._queue = TaskQueue(studio, self._project, options.blind)
@@ -79,6 +81,14 @@ class Connector:
         self._say(
             f"Ready. Annotators choose Label All Tasks at {self._studio.url}/projects/{self._studio.project}/data"
         )
+        try:
+            self._keep_polling()
+        except BaseException as end:
+            if not isinstance(end, TakenOver):
+                self._pause()
+            raise
+
+    def _keep_polling(self) -> NoReturn:
         trouble = None
         while True:
             time.sleep(_SHORTEST_PAUSE_SECONDS)
@@ -90,10 +100,18 @@ class Connector:
                 if trouble != str(error):
                     self._say(f"Trying again, after: {error}")
                 trouble = str(error)
+                if isinstance(error, BisectorError):
+                    self._pause()
             else:
                 if trouble:
                     self._say("Caught up.")
                 trouble = None
+
+    def _pause(self) -> None:
+        try:
+            self._steering.pause()
+        except StudioError as error:
+            self._say(f"Could not give the project its own task order back: {error}")
 
     def _on_annotation(self, task: int, annotation: Annotation) -> None:
         self._active[annotation.user] = time.monotonic()

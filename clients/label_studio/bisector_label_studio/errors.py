@@ -5,6 +5,10 @@ class ConnectorError(Exception):
     """A fault that ends the connector, since only a person can mend it."""
 
 
+class TakenOver(ConnectorError):
+    """Another connector now steers the project, so this one must leave it as it is."""
+
+
 class StudioError(Exception):
     """A request to Label Studio failed. `status` is the HTTP status, or None if there was no answer."""
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bisector_label_studio.errors import ConnectorError
+from bisector_label_studio.errors import TakenOver
 from bisector_label_studio.studio import Studio
 
 SECRET_HEADER = "X-Bisector-Secret"
@@ -22,7 +22,7 @@ class Hooks:
         """Make or mend the two webhooks, and say whether that took a change."""
         found = _ours(self._studio)
         if self._registered and found and all(hook["headers"][SECRET_HEADER] != self._secret for hook in found):
-            raise ConnectorError("another connector has taken over this Label Studio project")
+            raise TakenOver("another connector has taken over this Label Studio project")
         changed = False
         for payload, actions in ((True, ANNOTATION_ACTIONS), (False, _BULK_ACTIONS)):
             wanted = {

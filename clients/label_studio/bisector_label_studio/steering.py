@@ -50,8 +50,12 @@ class Steering:
     def ensure(self, settings: dict[str, Any], queued: bool) -> None:
         """Make or mend the settings. Label Studio takes a model version only once it has a prediction: `queued`."""
         found = Note.find(settings)
-        version = "" if settings["model_version"] == MODEL_VERSION else settings["model_version"] or ""
-        self._note = replace(found or self._note or Note("", settings["sampling"], version), project=self.project)
+        note = found or self._note or Note("", settings["sampling"], "")
+        if not self._set_up:
+            # What was chosen while nothing steered is the project's own choice.
+            own = {name: settings[name] for name, ours in STEERED.items() if settings[name] not in (ours, None)}
+            note = replace(note, **own)
+        self._note = replace(note, project=self.project)
         wanted = STEERED if queued else {}
         changes = {name: value for name, value in wanted.items() if settings[name] != value}
         told = [_change(name, settings[name], value) for name, value in changes.items()]
@@ -64,6 +68,16 @@ class Steering:
         for change in told:
             self._say(f"{'Repaired' if self._set_up else 'Changed'} {change}")
         self._set_up = self._set_up or queued
+
+    def pause(self) -> None:
+        """Give the project its own order back for a while.
+
+        Label Studio falls back on random order only once every suggestion is annotated. While someone sits on the
+        last one, it tells everyone else that there are no tasks.
+        """
+        if self._set_up and self._note:
+            _restore(self._studio, self._studio.settings(), self._note, self._say)
+            self._set_up = False
 
 
 def undo(studio: Studio, say: Say) -> None:
@@ -80,7 +94,13 @@ def undo(studio: Studio, say: Say) -> None:
     if note is None:
         say("The description no longer records the earlier settings, so the task sampling stays as it is.")
         return
-    # Deleting the predictions unsets the model version, as may an earlier undo that was cut short.
+    _restore(studio, settings, note, say)
+    studio.change(description=_without_note(settings))
+    say("Restored the description.")
+
+
+def _restore(studio: Studio, settings: dict[str, Any], note: Note, say: Say) -> None:
+    # Label Studio unsets the model version when its predictions are deleted.
     for name, untouched in (("sampling", [STEERED["sampling"]]), ("model_version", [MODEL_VERSION, None])):
         before = getattr(note, name)
         if settings[name] in untouched and settings[name] != before:
@@ -91,8 +111,6 @@ def undo(studio: Studio, say: Say) -> None:
                 if not error.refused:
                     raise
                 say(f"Could not restore {name} to {before!r}. {error}")
-    studio.change(description=_without_note(settings))
-    say("Restored the description.")
 
 
 def _without_note(settings: dict[str, Any]) -> str:

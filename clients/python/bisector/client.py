@@ -1,5 +1,6 @@
 """The clients: one that blocks, and one for asyncio."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack
 
@@ -59,6 +60,12 @@ class ClientOperations(Generic[Handle]):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {','.join(map(str, self._connection.transport.endpoints))}>"
 
+    def with_options(self, *, timeout: float | None = None, retry_seconds: float | None = None) -> Self:
+        """A client on the same connections, with another patience. Closing either closes both."""
+        other = copy.copy(self)
+        other._connection = self._connection.with_options(timeout, retry_seconds)
+        return other
+
     def project(self, name: str) -> Handle:
         """A handle on an existing project. This asks the service nothing, so it is never awaited."""
         return self._project_type(self._connection, as_name(name, "project"), self._progress)
@@ -87,7 +94,7 @@ class ClientOperations(Generic[Handle]):
     @operation
     def close(self) -> Steps[None]:
         """Close the connections. Calls in flight fail."""
-        yield from self._connection.close()
+        yield from self._connection.transport.close()
 
 
 class Client(Blocking, ClientOperations[Project]):

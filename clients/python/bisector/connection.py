@@ -1,5 +1,6 @@
 """Calls with a deadline, taken in turns by the replicas and retried where that is safe."""
 
+import copy
 import itertools
 import math
 import random
@@ -38,11 +39,16 @@ class Connection:
         self._retry_seconds = retry_seconds
         self._turns = itertools.count()
         self._answered = False
-        self._closed = False
+
+    def with_options(self, timeout: float | None, retry_seconds: float | None) -> "Connection":
+        other = copy.copy(self)
+        other._timeout = self._seconds(timeout)
+        other._retry_seconds = self._retry_seconds if retry_seconds is None else retry_seconds
+        return other
 
     def call(self, method: str, request: Any, timeout: float | None = None) -> Steps[Any]:
         """The reply, or for a streaming method the list of replies. `timeout` covers the retries too."""
-        deadline = time.monotonic() + (self._timeout if timeout is None else _checked_timeout(timeout))
+        deadline = time.monotonic() + self._seconds(timeout)
         turn, replicas = next(self._turns), len(self.transport.endpoints)
         give_up, pause = math.inf, _FIRST_PAUSE_SECONDS
         for attempt in itertools.count():
@@ -73,7 +79,7 @@ class Connection:
         self, method: str, requests: Iterable[Any], receive: Callable[[Any], None], timeout: float | None = None
     ) -> Steps[None]:
         """Pass each reply to `receive`, in order. Only the few requests in flight are in memory at once."""
-        seconds = self._timeout if timeout is None else _checked_timeout(timeout)
+        seconds = self._seconds(timeout)
         waiting = iter(requests)
         flying: deque[tuple[int, Any, Any]] = deque()
         try:
@@ -107,12 +113,11 @@ class Connection:
             if not request.page_token:
                 return replies
 
-    def close(self) -> Steps[None]:
-        self._closed = True
-        yield from self.transport.close()
+    def _seconds(self, timeout: float | None) -> float:
+        return self._timeout if timeout is None else _checked_timeout(timeout)
 
     def _method(self, replica: int, method: str) -> Any:
-        if self._closed:
+        if self.transport.closed:
             raise BisectorError("the client is closed", "CLIENT_CLOSED")
         return getattr(self.transport.stubs[replica], method)
 

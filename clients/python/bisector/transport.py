@@ -31,6 +31,7 @@ class Transport:
         self, endpoints: Sequence[Endpoint], credentials: grpc.ChannelCredentials | None, server_name: str | None
     ) -> None:
         self.endpoints = endpoints
+        self.closed = False
         self._credentials = credentials
         self._server_name = server_name
         self._channels: list[Any] = []
@@ -49,6 +50,7 @@ class Transport:
         return self._grpc.secure_channel(target, self._credentials, options)
 
     def close(self) -> Steps[None]:
+        self.closed = True
         for channel in self._channels:
             yield channel.close()
 

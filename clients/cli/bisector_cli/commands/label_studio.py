@@ -75,6 +75,6 @@ def label_studio(
                 try:
                     Connector(studio, client, options, terminal.note).run()
                 except KeyboardInterrupt:
-                    terminal.note("Stopped. Run it again to catch up, or with --undo to restore the project.")
+                    terminal.note("Stopped. Run it again to catch up, or with --undo to take out the rest.")
     except (ConnectorError, StudioError) as error:
         raise CommandError(str(error)) from None
