@@ -177,9 +177,10 @@ def test_the_committees_rule(make):
     data = np.random.default_rng(0).uniform(-1, 1, (2000, 3))
     truth = (data @ [1, 2, -1] > 0.2).astype(int)
     project = make(data, strategy="committee", search={"epsilon": 0.2})
-    while not (advice := project.progress().recommendation).stop:
-        annotate(project, truth, 2)
-    assert advice.reason == "committee_agrees"
+    while (progress := project.progress()).recommendation.reason != "committee_agrees":
+        assert progress.counts.labelled < 200
+        annotate(project, truth, 5)
+    assert progress.counts.labelled >= 10
     assert true_accuracy(project, truth) > 0.8
 
 

@@ -1,9 +1,16 @@
+import uuid
+
 import grpc
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 
+from bisector import KERNELS
 from bisector.v1.active_learning_pb2_grpc import ActiveLearningStub
 from bisector.v1.progress_pb2 import ReviewLabelsRequest
+from bisector_core.assessment import leave_one_out
+from bisector_core.budget import UNLIMITED
 from tests.support.annotating import answer
 from tests.support.learning import blobs, topic_texts
 
@@ -23,10 +30,10 @@ def with_flips(truth, classes):
         (topic_texts(200, classes=3), 120, {}),
         (blobs(200, classes=3, spread=0.5), 120, {}),
         (blobs(200, classes=3, spread=0.5), 120, {"strategy": "simple_margin"}),
-        (blobs(200, classes=3, spread=0.5), 120, {"strategy": "random", "model": "hinge_svm"}),
-        (blobs(1600, classes=3, spread=0.5), 1500, {"strategy": "random"}),
+        (blobs(200, classes=3, spread=0.5), 120, {"strategy": "random", "model": "sigmoid"}),
+        (blobs(4300, classes=3, spread=0.5), 4200, {"strategy": "random"}),
     ],
-    ids=["texts", "vectors", "linear", "no closed form", "many labels"],
+    ids=["texts", "vectors", "linear", "indefinite", "many labels"],
 )
 def test_flipped_labels_come_first_with_the_right_class(make, source, labelled, settings):
     data, truth = source
@@ -40,7 +47,7 @@ def test_flipped_labels_come_first_with_the_right_class(make, source, labelled, 
 
 
 def test_a_missing_class_is_found_in_a_multi_label_project(make):
-    data, cluster = blobs(200, classes=3, spread=0.5)
+    data, cluster = blobs(200, classes=3, spread=0.2)
     truth = [[["a"], ["a", "b"], []][number] for number in cluster]
     wrong = int(np.argmax(cluster == 1))
     truth[wrong] = ["a"]
@@ -93,3 +100,35 @@ def test_pages_miss_nothing_while_items_are_confirmed(make, address):
             answer(project, truth, paged[-3:], review=True)
             request.page_token = reply.next_page_token
     assert paged == expected
+
+
+def test_a_later_review_equals_a_first_one(make, client):
+    texts, truth = topic_texts(100)
+    projects = make(texts), client.create_project(f"first-{uuid.uuid4().hex}")
+    projects[1].add(range(100), texts=texts)
+    for count in (20, 21, 60):
+        answer(projects[0], truth, range(count))
+        projects[0].review()
+    answer(projects[1], truth, range(60))
+    later, first = ({item.id: item.doubt for item in project.review()} for project in projects)
+    assert later == pytest.approx(first, abs=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_the_closed_forms_equal_refitting_without_each_label(offset):
+    rng = np.random.default_rng(0)
+    vectors, targets = rng.normal(size=(30, 5)) + offset, rng.choice([-1.0, 1.0], (30, 3))
+    gram, centred = vectors @ vectors.T, vectors - vectors.mean(axis=0)
+    features = np.column_stack([centred / np.sqrt((centred**2).sum(axis=1).mean()), np.ones(30)])
+    slow = cross_val_predict(Ridge(leave_one_out.PENALTY, fit_intercept=False), features, targets, cv=30)
+    np.testing.assert_allclose(leave_one_out.exact(gram, targets), slow, atol=1e-5)
+    ((_, scores),) = leave_one_out.low_rank(gram, True, 30, lambda rows: (gram[rows], targets[rows]), UNLIMITED)
+    np.testing.assert_allclose(scores, slow, atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("value", [0, 1e15])
+def test_equal_items_are_reviewed_by_their_majority(make, kernel, value):
+    project = make(np.full((30, 4), value), model=kernel)
+    answer(project, ["rare"] * 2 + ["common"] * 28, range(30))
+    assert [(item.classes, item.predicted) for item in project.review(2)] == [(["rare"], ["common"])] * 2

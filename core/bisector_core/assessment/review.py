@@ -1,18 +1,37 @@
-"""Which labels are wrong: those that a model which has not seen them disagrees with most."""
+"""Which labels are wrong: those that a model which has not seen them disagrees with most.
 
-from collections.abc import Iterable, Iterator
+That model is a smooth one, on the kernel as it is before any label has shaped it. The project's own classifier fits
+its labels closely, and its kernel learns from them, so both would side with a wrong one.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit, softmax
 
+from bisector_core.assessment import leave_one_out
 from bisector_core.assessment.study import Study
 from bisector_core.budget import Budget
-from bisector_core.data import Floats, Mask, Matrix, Prediction, Rows
+from bisector_core.data import Floats, Mask, Matrix, Rows
+from bisector_core.features.points import Points, join
+from bisector_core.features.space import Space
 
-# Without a closed form for leaving one out, each fold's model is fitted to at most this many labels.
-_MOST_LABELS = 20_000
-_FOLDS = 5
+_MOST_EXACT, _MOST_KEPT, _LANDMARKS = 4096, 1024, 1536
+# From scores of ±1 to log-odds.
+_SLOPE = 3.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Gram:
+    """The kernel between some rows. The next review only adds to it, as long as it has the same `space`."""
+
+    space: Space
+    removals: int
+    rows: Rows
+    points: Points
+    values: Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,39 +40,72 @@ class Review:
 
     doubts: Floats
     predicted: Matrix
+    gram: Gram | None = None
+
+    @classmethod
+    def without_model(cls, labels: int, tied: int) -> "Review":
+        doubts = (np.arange(labels + tied) >= labels).astype(np.float64)
+        return cls(doubts, sp.csr_array((len(doubts), 1), dtype=bool))
 
 
-def review(study: Study, held_out: Prediction | None, tied: Rows, budget: Budget) -> Review:
-    """`held_out` is the learner's, and `tied` are rows without a label, whose doubt is 1."""
+def review(study: Study, tied: Rows, budget: Budget, last: Gram | None = None) -> Review:
+    """`tied` are rows without a label, whose doubt is 1. `last` is an earlier review's."""
     labels, count = study.labels, len(study.labels)
-    doubts = (np.arange(count + len(tied)) >= count).astype(np.float64)
-    predicted = np.zeros((len(doubts), len(labels.classes)), bool)
-    parts: Iterable[tuple[Rows, Prediction]] = ()
-    if count > 1 and held_out is not None:
-        parts = [(np.arange(count), held_out)]
-    elif count > 1:
-        parts = _cross_validated(study, budget)
-    for chosen, prediction in parts:
-        doubts[chosen] = _doubts(prediction, labels.members[chosen], study.learner.settings.multi_label)
-        predicted[chosen] = prediction.members
-    for piece, prediction in study.predict(tied, budget):
-        predicted[count:][piece] = prediction.members
-    return Review(doubts, sp.csr_array(predicted))
+    if count < 2:
+        return Review.without_model(count, len(tied))
+    rows, shares = np.concatenate([labels.rows, tied]), labels.members.mean(axis=0)
+
+    def targets(piece: slice) -> Floats:
+        """A tied item takes the mean label, which teaches next to nothing."""
+        known = labels.members[piece]
+        return np.vstack([known, np.broadcast_to(shares, (len(rows[piece]) - len(known), len(shares)))]) * 2 - 1
+
+    plain = study.using(np.empty(0, np.intp), budget).learner
+    space, gram = plain.machine(budget).space, None
+
+    def points(chosen: Rows) -> Points:
+        # Raw vectors can be far from the origin, where single precision would lose their differences.
+        return plain.points(chosen) if space.view_weights else plain.points(chosen).precise()
+
+    pieces: Iterable[tuple[slice, Floats]]
+    if len(rows) <= _MOST_EXACT and space.definite:
+        gram = _gram(space, study.pool.removals, rows, points, last)
+        pieces = [(slice(None), leave_one_out.exact(gram.values, targets(slice(None))))]
+    else:
+        landmarks = points(rows[study.sample(len(rows), _LANDMARKS, "review")])
+        pieces = leave_one_out.low_rank(
+            space.gram(landmarks, landmarks),
+            space.definite,
+            len(rows),
+            lambda piece: (space.gram(points(rows[piece]), landmarks), targets(piece)),
+            budget,
+        )
+    doubts, predicted = np.empty(len(rows)), []
+    for piece, scores in pieces:
+        doubts[piece], members = _judge(scores, targets(piece), shares > 0, plain.settings.multi_label)
+        predicted.append(members)
+    doubts[count:] = 1
+    return Review(doubts, sp.csr_array(np.vstack(predicted)), gram if len(rows) <= _MOST_KEPT else None)
 
 
-def _cross_validated(study: Study, budget: Budget) -> Iterator[tuple[Rows, Prediction]]:
-    every = np.arange(len(study.labels))
-    for fold in study.folds(every, 2 if len(every) > _MOST_LABELS else _FOLDS):
-        others = np.setdiff1d(every, fold)
-        model = study.using(others[study.sample(len(others), _MOST_LABELS, "fold")], budget)
-        for piece, prediction in model.predict(study.labels.rows[fold], budget):
-            yield fold[piece], prediction
+def _gram(space: Space, removals: int, rows: Rows, points: Callable[[Rows], Points], last: Gram | None) -> Gram:
+    if not (
+        last and last.space is space and last.removals == removals and np.array_equal(last.rows, rows[: len(last.rows)])
+    ):
+        every = points(rows)
+        return Gram(space, removals, rows, every, space.gram(every, every))
+    if (known := len(last.rows)) == len(rows):
+        return last
+    new = points(rows[known:])
+    every = join([last.points, new])
+    added = space.gram(new, every)
+    return Gram(space, removals, rows, every, np.block([[last.values, added[:, :known].T], [added]]))
 
 
-def _doubts(prediction: Prediction, members: Mask, multi_label: bool) -> Floats:
-    """The chance of the likeliest other answer, against the label alone. Over ½, the model prefers that answer."""
-    probabilities = prediction.probabilities
+def _judge(scores: Floats, targets: Floats, seen: Mask, multi_label: bool) -> tuple[Floats, Mask]:
+    """The chance that the label is wrong (for several classes, its least likely one), and the predicted classes."""
     if multi_label:
-        return np.asarray(np.abs(members - probabilities).max(axis=1))
-    rival = np.where(members, 0, probabilities).max(axis=1)
-    return np.asarray(rival / (rival + probabilities[members]))
+        return expit(-2 * _SLOPE * (scores * targets).min(axis=1)), scores > 0
+    scores = np.where(seen, scores, -np.inf)
+    doubts = softmax(_SLOPE * scores, axis=1).sum(axis=1, where=targets < 1).clip(max=1)
+    return doubts, scores.argmax(axis=1)[:, None] == np.arange(len(seen))

@@ -18,6 +18,8 @@ class Memo(Generic[T]):
         self._kept, self._name, self._key = project.memo, name, (weakref.ref(state), state.version)
         key, value = self._kept.get(name, (None, None))
         self.value: T | None = value if key == self._key else None
+        # What was kept last, whatever the state then.
+        self.stale: T | None = value
 
     def get(self, call: Call, compute: Callable[[], T]) -> T:
         if self.value is None:

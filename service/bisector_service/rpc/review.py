@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from bisector.v1.progress_pb2 import ReviewItem, ReviewLabelsRequest, ReviewLabelsResponse
@@ -48,18 +47,17 @@ def _review(project: Project, call: Call) -> _Reviewed:
         return sorted(state.ballots.tied), Memo(project, "review", state)
 
     with project.view(call, look) as view:
-        (tied_serials, memo), items, labels = view.facts, view.items, view.labels
+        (tied, memo), items, labels = view.facts, view.items, view.labels
         if memo.value:
             return memo.value
-        tied = items.rows(tied_serials)
-        serials = items.serials[np.concatenate([labels.rows, tied])]
+        serials = np.concatenate([items.serials[labels.rows], np.array(tied, np.int64)])
         if not len(labels) or not labels.classes:
-            doubts = (np.arange(len(serials)) >= len(labels)).astype(np.float64)
-            return _Reviewed(serials, (), Review(doubts, sp.csr_array((len(serials), 1), dtype=bool)))
-        # The project's learner has the closed form at hand. Refits are left to a fork, and keep no annotator waiting.
-        held_out = view.learner.held_out(call.budget)
+            return _Reviewed(serials, (), Review.without_model(len(labels), len(tied)))
         study = Study(view.learner.fork(labels), items.pool, labels, view.published)
-    return memo.get(call, lambda: _Reviewed(serials, labels.classes, review(study, held_out, tied, call.budget)))
+    last = memo.stale and memo.stale.review.gram
+    return memo.get(
+        call, lambda: _Reviewed(serials, labels.classes, review(study, items.rows(tied), call.budget, last))
+    )
 
 
 def _entries(reviewed: _Reviewed, start: int, state: State, items: Items) -> Iterator[tuple[int, ReviewItem]]:
