@@ -52,7 +52,9 @@ def held_calls(channel, count, method=f"{SERVICE}/ListProjects"):
         yield b""
 
     method = channel.stream_unary(f"/{method}")
+    # Kept here, since gRPC cancels a call that nothing refers to.
+    calls = [method.future(request(), timeout=120) for _ in range(count)]
     try:
-        yield [method.future(request(), timeout=120) for _ in range(count)]
+        yield calls
     finally:
         release.set()
