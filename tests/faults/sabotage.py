@@ -21,15 +21,9 @@ def forget_request_ids():
     handlers._receipt = lambda request: None
 
 
-def append_whatever_the_head():
-    from bisector_service.store.port import Tail
-    from bisector_service.store.redis import RedisStore
+def lease_without_looking_again():
+    """A replica keeps its picks although another's lease reached the log first."""
+    from bisector_service.projects.suggestions import _Round
 
-    conditional = RedisStore.append
-
-    def append(store, project, after, change):
-        while isinstance(after := conditional(store, project, after, change), Tail):
-            after = after.entries[-1].head
-        return after
-
-    RedisStore.append = append
+    assert _Round._is_open
+    _Round._is_open = lambda *_: True

@@ -83,7 +83,7 @@ def test_no_fault_breaks_a_guarantee(kind, tmp_path):
 
 @pytest.mark.parametrize(
     ("removal", "violation"),
-    [(sabotage.forget_request_ids, "applied twice"), (sabotage.append_whatever_the_head, "leased twice")],
+    [(sabotage.forget_request_ids, "applied twice"), (sabotage.lease_without_looking_again, "leased twice")],
 )
 def test_the_checker_notices_a_missing_safeguard(removal, violation, tmp_path):
     with Deployment("single", tmp_path, SEED, program=sabotage.program(tmp_path, removal)) as deployment:

@@ -30,7 +30,7 @@ def spoiled(rng, request):
     copy.CopyFrom(request)
     if rng.random() < 0.2:
         return _spoil_bytes(rng, copy.SerializeToString())
-    for _ in range(rng.randint(1, 3)):
+    for _ in range(rng.randint(1, 5)):
         _spoil_field(rng, copy)
     return copy.SerializeToString()
 

@@ -1,7 +1,7 @@
 """No request crashes or hangs the service, and one that is refused changes nothing.
 
-TEST_MALFORMED is the number of refusals to reach. A spoiled request that is still valid is accepted and not counted;
-its project must then go on working.
+TEST_MALFORMED is the number of distinct refusals to reach. A spoiled request that is still valid is accepted and not
+counted; its project must then go on working.
 """
 
 import os
@@ -22,7 +22,7 @@ from tests.support.examples import EXAMPLES, IDS, items, label, populate
 from tests.support.service import Replica
 from tests.support.wire import SERVICE, connected, request_of
 
-REFUSALS = int(os.environ.get("TEST_MALFORMED", "1500"))
+REFUSALS = int(os.environ.get("TEST_MALFORMED", "1000"))
 SEED = int(os.environ.get("TEST_SEED", "0"))
 CLEAN = {"INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
 # What the service may write of its own accord.
@@ -65,6 +65,7 @@ class Fuzzer:
         self.outcomes = Counter()
         # The first example of each kind of fault.
         self.faults = {}
+        self._tried = set()
 
     def send(self, rpc, data, context=""):
         try:
@@ -77,6 +78,9 @@ class Fuzzer:
         return "OK"
 
     def try_out(self, rpc, data):
+        if (key := hash((rpc, data))) in self._tried:
+            return
+        self._tried.add(key)
         outcome = self.send(rpc, data)
         self.outcomes[outcome] += 1
         present = set(self.store.projects())

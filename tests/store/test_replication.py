@@ -2,7 +2,8 @@
 
 import pytest
 
-from bisector_service.errors import Unavailable
+from bisector_service.errors import FailedPrecondition, Unavailable
+from bisector_service.store import open_store
 from bisector_service.store.port import Change
 from tests.support.redis import Cluster, SentinelGroup, eventually, replica_of
 from tests.support.stores import append, events, started
@@ -78,6 +79,23 @@ def test_sentinel_is_followed_to_the_new_primary(sentinel):
         assert store.append("followed", head, Change(b"after")).number == 3
 
 
+def test_a_replica_that_could_lose_labels_is_refused_before_it_is_promoted(sentinel):
+    sentinel.replica.call("CONFIG", "SET", "appendfsync", "no")
+    try:
+        with pytest.raises(FailedPrecondition, match="`appendfsync always`, on its replicas too"):
+            open_store(redis=sentinel.url)
+    finally:
+        sentinel.replica.call("CONFIG", "SET", "appendfsync", "always")
+
+
+def test_the_known_primary_serves_while_sentinel_is_down(tmp_path):
+    with SentinelGroup(tmp_path) as group, started(group.url) as store:
+        group.sentinel.kill()
+        assert store.projects() == ["p"]
+        store.ping()
+        assert append(store).number == 2
+
+
 def test_labels_and_reads_go_on_while_a_slot_moves(cluster):
     with started(cluster.url) as store:
         store.install("p", 1, [b"created"], [], replace=True)
@@ -116,3 +134,8 @@ def test_a_cluster_shard_waits_for_its_replica_and_fails_over_to_it(tmp_path):
         replica.call("CLUSTER", "FAILOVER", "TAKEOVER")
         eventually(lambda: store.confirm("p", head) is None, ignoring=Unavailable)
         assert store.append("p", head, Change(b"after")).number == head.number + 1
+        for server in (replica, *cluster.servers):
+            if server is not primary:
+                server.call("CLUSTER", "DELSLOTS", 0)
+        with pytest.raises(Unavailable, match="CLUSTERDOWN"):
+            eventually(store.ping, ignoring=())

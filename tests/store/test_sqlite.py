@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
@@ -41,6 +42,32 @@ def test_a_deleted_blob_leaves_the_disk(store, tmp_path, copies, remove):
     assert len(on_disk(tmp_path)) < 200_000
 
 
+def test_deleting_a_large_project_needs_little_free_disk(store, tmp_path):
+    names = [str(number) for number in range(24)]
+    for name in names:
+        store.put_blob("p", name, SECRET * 60_000)
+    append(store, keep=names)
+    largest = 0
+    with ThreadPoolExecutor(1) as thread:
+        deletion = thread.submit(store.delete, "p")
+        while not wait([deletion], 0.001).done:
+            largest = max(largest, (tmp_path / f"{sqlite.FILE_NAME}-wal").stat().st_size)
+    assert largest < 10_000_000
+    assert len(on_disk(tmp_path)) < 200_000
+
+
+def test_a_deletion_that_a_crash_cut_short_is_finished(store, tmp_path, monkeypatch):
+    store.put_blob("p", "b", SECRET)
+    with monkeypatch.context() as crash:
+        crash.setattr(sqlite.SqliteStore, "_erase", lambda *_: None)
+        store.delete("p")
+    with pytest.raises(BlobMissing):
+        store.get_blob("p", "b")
+    with closing(open_store(tmp_path)) as restarted:
+        restarted.ping()
+    assert SECRET not in on_disk(tmp_path)
+
+
 def test_a_purge_that_a_reader_held_up_is_finished_later(store, tmp_path):
     store.put_blob("p", "b", SECRET)
     with other_process(tmp_path) as reader:
@@ -54,9 +81,9 @@ def test_a_purge_that_a_reader_held_up_is_finished_later(store, tmp_path):
 
 def test_only_blobs_that_were_not_kept_expire(store, tmp_path, monkeypatch):
     store.put_blob("p", "kept", b"kept")
+    append(store, keep=["kept"])
     monkeypatch.setattr(port, "EXPIRY_SECONDS", 0)
     store.put_blob("p", "kept", b"kept")
-    append(store, keep=["kept"])
     store.put_blob("p", "abandoned", SECRET)
     store.ping()
     assert store.get_blob("p", "kept") == b"kept"

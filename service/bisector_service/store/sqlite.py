@@ -1,11 +1,12 @@
 """The embedded store: one SQLite file, which several processes on one machine may share."""
 
+import math
 import shutil
 import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,8 +18,13 @@ FILE_NAME = "bisector.sqlite3"
 FORMAT = 1
 # Free disk space that uploads leave for labels.
 RESERVE_BYTES = 256 << 20
+# Erasing a blob writes as many bytes as it has. In steps of this size it needs little disk, and lets labels in.
+_ERASE_BYTES = 1 << 20
+# How long a call spends on erasing what it didn't delete itself.
+_CHORE_SECONDS = 0.2
 
 # Expiry has a table of its own because SQLite writes a whole row again, blob and all, to change one column.
+# Deleting a blob makes it expire, which hides it at once; it is erased after the commit.
 _TABLES = (
     "projects (name TEXT PRIMARY KEY) WITHOUT ROWID",
     "entries (project TEXT, number INTEGER, nonce BLOB, data BLOB, PRIMARY KEY (project, number))",
@@ -26,6 +32,8 @@ _TABLES = (
     "staged (project TEXT, name TEXT, expires REAL, PRIMARY KEY (project, name)) WITHOUT ROWID",
     "deletions (project TEXT, request BLOB, expires REAL, PRIMARY KEY (project, request)) WITHOUT ROWID",
 )
+_BLOB = "blobs LEFT JOIN staged USING (project, name) WHERE project = ? AND name = ?"
+_LIVE_BLOB = f"{_BLOB} AND (expires IS NULL OR expires > ?)"
 
 
 class SqliteStore:
@@ -35,8 +43,8 @@ class SqliteStore:
         self._idle: deque[sqlite3.Connection] = deque()
         # SQLite's own wait for the write lock polls with sleeps; threads queue here instead.
         self._writer = threading.Lock()
-        # Whether the write-ahead log may still hold deleted content, as it may after a crash.
-        self._purge_due = True
+        # Whether the write-ahead log may still hold erased content, as it may after a crash.
+        self._checkpoint_due = True
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing any descriptor of the file would drop this process's locks on it, so only a new one is opened.
@@ -54,7 +62,6 @@ class SqliteStore:
                 for table in _TABLES:
                     db.execute(f"CREATE TABLE {table}")
                 db.execute(f"PRAGMA user_version = {FORMAT}")
-            self._expire(db)
 
     def create(self, project: str, data: bytes) -> bool:
         return self.install(project, 1, [data], (), replace=False)
@@ -65,24 +72,26 @@ class SqliteStore:
                 return False
             replaced = set(_permanent(db, project)).difference(keep)
             _keep(db, project, keep)
-            self._drop(db, project, list(replaced))
+            _drop(db, project, replaced)
             db.execute("DELETE FROM entries WHERE project = ?", (project,))
             rows = ((project, number, port.new_nonce(), data) for number, data in enumerate(events, first))
             db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", rows)
-            return True
+        if replaced:
+            self._erase()
+        return True
 
     def delete(self, project: str, request_key: bytes = b"") -> None:
         with self._writing() as db:
-            self._expire(db)
+            db.execute("DELETE FROM deletions WHERE expires <= ?", (time.time(),))
             if request_key:
                 row = (project, request_key, time.time() + port.EXPIRY_SECONDS)
                 if not db.execute("INSERT OR IGNORE INTO deletions VALUES (?, ?, ?)", row).rowcount:
                     return
             if not db.execute("DELETE FROM projects WHERE name = ?", (project,)).rowcount:
                 raise port.no_such_project(project)
-            for table in ("entries", "blobs", "staged"):
-                db.execute(f"DELETE FROM {table} WHERE project = ?", (project,))
-            self._purge_due = True
+            db.execute("DELETE FROM entries WHERE project = ?", (project,))
+            db.execute("REPLACE INTO staged SELECT project, name, 0 FROM blobs WHERE project = ?", (project,))
+        self._erase()
 
     def projects(self) -> list[str]:
         with self._transaction() as db:
@@ -95,11 +104,13 @@ class SqliteStore:
             head = Head(after.number + 1, port.new_nonce())
             _keep(db, project, change.keep)
             db.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (project, *head, change.data))
-            self._drop(db, project, change.drop)
+            _drop(db, project, change.drop)
             if change.trim_before:
                 bound = min(change.trim_before, head.number)
                 db.execute("DELETE FROM entries WHERE project = ? AND number < ?", (project, bound))
-            return head
+        if change.drop:
+            self._erase()
+        return head
 
     def read(self, project: str, after: Head | None) -> Tail:
         with self._transaction() as db:
@@ -120,71 +131,80 @@ class SqliteStore:
         return time.time()
 
     def put_blob(self, project: str, name: str, data: bytes, upkeep: bool = False) -> None:
-        with self._writing() as db:
-            self._expire(db)
+        self._erase(_CHORE_SECONDS)
         reserve = RESERVE_BYTES // 2 if upkeep else RESERVE_BYTES
         if shutil.disk_usage(self._path.parent).free - len(data) < reserve:
             raise port.store_full(f"the last {reserve >> 20} MiB of the disk are kept for labels")
         with self._writing() as db:
             key = (project, name)
-            if _has(db, "blobs", key) and not _has(db, "staged", key):
+            if db.execute(f"SELECT 1 FROM {_BLOB} AND expires IS NULL", key).fetchone():
                 return
             db.execute("REPLACE INTO blobs VALUES (?, ?, ?)", (*key, data))
             db.execute("REPLACE INTO staged VALUES (?, ?, ?)", (*key, time.time() + port.EXPIRY_SECONDS))
 
     def get_blob(self, project: str, name: str) -> bytes:
         with self._transaction() as db:
-            row = db.execute("SELECT data FROM blobs WHERE project = ? AND name = ?", (project, name)).fetchone()
+            row = db.execute(f"SELECT data FROM {_LIVE_BLOB}", (project, name, time.time())).fetchone()
         if row is None:
             raise BlobMissing(name)
         return bytes(row[0])
 
     def ping(self) -> None:
-        # The health check comes regularly, so an idle store also forgets what it should.
         with self._transaction() as db:
-            expired = db.execute("SELECT 1 FROM staged WHERE expires <= ?", (time.time(),)).fetchone()
-        if expired or self._purge_due:
-            # A full or busy disk still serves reads.
-            with suppress(ServiceError), self._writing() as db:
-                self._expire(db)
+            db.execute("SELECT 1 FROM projects LIMIT 1").fetchall()
+        # The health check comes regularly, so an idle store also forgets what it should.
+        self._erase(_CHORE_SECONDS)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
-    def _drop(self, db: sqlite3.Connection, project: str, names: Sequence[str]) -> None:
-        if names:
-            for table in ("blobs", "staged"):
-                db.executemany(f"DELETE FROM {table} WHERE project = ? AND name = ?", [(project, n) for n in names])
-            self._purge_due = True
+    def _erase(self, seconds: float = math.inf) -> None:
+        """Take expired blobs off the disk. They are hidden already, so a failure only leaves this for the next call."""
+        deadline = time.monotonic() + seconds
+        with suppress(ServiceError):
+            while time.monotonic() < deadline and self._erase_some():
+                # Python's locks are not fair, and a writer may be waiting.
+                time.sleep(0.001)
+            if self._checkpoint_due:
+                self._checkpoint()
 
-    def _expire(self, db: sqlite3.Connection) -> None:
-        now = (time.time(),)
-        for project, name in db.execute("SELECT project, name FROM staged WHERE expires <= ?", now).fetchall():
-            self._drop(db, project, [name])
-        db.execute("DELETE FROM deletions WHERE expires <= ?", now)
+    def _erase_some(self) -> bool:
+        query = (
+            "SELECT project, name, length(data) FROM staged LEFT JOIN blobs USING (project, name) WHERE expires <= ?"
+        )
+        with self._transaction() as db:
+            if not db.execute(f"{query} LIMIT 1", (time.time(),)).fetchall():
+                return False
+        with self._writing() as db:
+            erased = 0
+            for project, name, size in db.execute(f"{query} LIMIT 100", (time.time(),)).fetchall():
+                for table in ("blobs", "staged"):
+                    db.execute(f"DELETE FROM {table} WHERE project = ? AND name = ?", (project, name))
+                if (erased := erased + (size or 0)) >= _ERASE_BYTES:
+                    break
+            self._checkpoint_due = True
+        return True
 
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        if not self._writer.acquire(timeout=self._timeout):
-            raise Unavailable("STORE_UNAVAILABLE", "the embedded store is busy")
-        try:
-            with self._transaction("BEGIN IMMEDIATE") as db:
-                yield db
-            if self._purge_due:
-                self._purge()
-        finally:
-            self._writer.release()
-
-    def _purge(self) -> None:
-        """Empty the write-ahead log. The write before it is committed, so a failure only leaves the purge due."""
-        with suppress(ServiceError), self._transaction("") as db:
+    def _checkpoint(self) -> None:
+        """Empty the write-ahead log."""
+        with self._writing(begin="") as db:
             # A long read in another process must not hold up labels.
             db.execute("PRAGMA busy_timeout = 100")
             try:
-                self._purge_due = bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+                self._checkpoint_due = bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
             finally:
                 db.execute(f"PRAGMA busy_timeout = {round(self._timeout * 1000)}")
+
+    @contextmanager
+    def _writing(self, begin: str = "BEGIN IMMEDIATE") -> Iterator[sqlite3.Connection]:
+        if not self._writer.acquire(timeout=self._timeout):
+            raise Unavailable("STORE_UNAVAILABLE", "the embedded store is busy")
+        try:
+            with self._transaction(begin) as db:
+                yield db
+        finally:
+            self._writer.release()
 
     @contextmanager
     def _transaction(self, begin: str = "BEGIN") -> Iterator[sqlite3.Connection]:
@@ -250,8 +270,8 @@ def _tail(db: sqlite3.Connection, project: str, after: Head | None) -> Tail:
     return Tail(entries, time.time(), restarted=start == 0, more=entries[-1].head != last)
 
 
-def _has(db: sqlite3.Connection, table: str, key: tuple[str, str]) -> bool:
-    return db.execute(f"SELECT 1 FROM {table} WHERE project = ? AND name = ?", key).fetchone() is not None
+def _drop(db: sqlite3.Connection, project: str, names: Iterable[str]) -> None:
+    db.executemany("REPLACE INTO staged VALUES (?, ?, 0)", ((project, name) for name in names))
 
 
 def _permanent(db: sqlite3.Connection, project: str) -> list[str]:
@@ -261,6 +281,6 @@ def _permanent(db: sqlite3.Connection, project: str) -> list[str]:
 
 def _keep(db: sqlite3.Connection, project: str, names: Sequence[str]) -> None:
     for name in names:
-        if not _has(db, "blobs", (project, name)):
+        if not db.execute(f"SELECT 1 FROM {_LIVE_BLOB}", (project, name, time.time())).fetchone():
             raise BlobMissing(name)
         db.execute("DELETE FROM staged WHERE project = ? AND name = ?", (project, name))

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from redis import exceptions
@@ -29,9 +29,9 @@ class Client:
         # WAIT must give up before the socket does.
         self._wait_ms = max(1, round(timeout * 500))
         self._serving = False
+        self._clock: Node | None = None
         with self._refusals():
-            for primary in self._topology.primaries():
-                primary.call("PING")
+            self._topology.examine()
         self.time()
         self._serving = True
 
@@ -56,14 +56,14 @@ class Client:
             return self._route(keys[0], attempt)
         except Unavailable:
             # A primary whose replicas have left may have been replaced.
-            self._topology.forget()
+            self._topology.doubt()
             raise
 
     def scan(self, pattern: bytes) -> set[bytes]:
         """The streams that match, on all shards."""
         keys: set[bytes] = set()
         with self._refusals():
-            self._topology.refresh()
+            self._topology.doubt()
             primaries = self._topology.primaries()
             # A key that moves between shards can slip past one pass, but not two.
             for primary in primaries * min(len(primaries), 2):
@@ -80,15 +80,16 @@ class Client:
 
         def ask(primary: Node) -> float:
             with primary.session() as call:
+                self._topology.check_serving(call)
                 seconds, microseconds = _evaluate(call, PING, 0)[2]
+            self._clock = primary
             return int(seconds) + int(microseconds) / 1e6
 
-        if self._topology.is_old():
-            # The known primary may serve well while Sentinel is away.
-            with suppress(exceptions.RedisError, ServiceError):
-                self._topology.refresh()
+        self._topology.doubt(only_if_old=True)
         with self._refusals():
-            return topology.first_answer(self._topology.primaries(), ask)
+            # Starting with the last that served, so that a stalled shard slows only one health check.
+            primaries = sorted(self._topology.primaries(), key=lambda primary: primary is not self._clock)
+            return topology.first_answer(primaries, ask)
 
     def close(self) -> None:
         self._topology.close()
@@ -121,7 +122,7 @@ class Client:
         except exceptions.OutOfMemoryError:
             raise store_full("Redis has reached its maxmemory") from None
         except (exceptions.RedisError, FailedPrecondition) as error:
-            self._topology.forget()
+            self._topology.doubt()
             refusal = error if isinstance(error, FailedPrecondition) else _refusal(error)
             # What stops a start is, for a caller, a fault of the service that an operator will mend.
             raise (Unavailable(refusal.reason, str(refusal)) if self._serving else refusal) from None

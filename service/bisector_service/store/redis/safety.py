@@ -14,6 +14,10 @@ def parse_info(reply: bytes) -> dict[str, str]:
     return dict(line.split(":", 1) for line in reply.decode(errors="replace").splitlines() if ":" in line)
 
 
+def parse_pairs(reply: list[bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in zip(reply[::2], reply[1::2], strict=True)}
+
+
 def refuse_unsafe(info: dict[str, str], call: Callable[..., Any]) -> None:
     """Raise unless the server with this INFO, which `call` sends commands to, syncs every write and evicts none."""
     fixes = []
@@ -23,15 +27,14 @@ def refuse_unsafe(info: dict[str, str], call: Callable[..., Any]) -> None:
     if not info.get("maxmemory_policy", "").startswith(("noeviction", "volatile-")):
         fixes.append("set `maxmemory-policy noeviction`")
     try:
-        reply = [part.decode() for part in call("CONFIG", "GET", *_NEEDED)]
+        config = parse_pairs(call("CONFIG", "GET", *_NEEDED))
     except ResponseError:
         fixes.append("allow `CONFIG GET`, so that `appendfsync always` can be checked")
     else:
-        config = dict(zip(reply[::2], reply[1::2], strict=True))
         fixes += [f"set `{name} {value}`" for name, value in _NEEDED.items() if config.get(name) != value]
     if fixes:
         raise FailedPrecondition(
             "REDIS_UNSAFE",
-            f"this Redis could lose acknowledged labels: {' and '.join(fixes)}. "
+            f"this Redis could lose acknowledged labels: {' and '.join(fixes)}, on its replicas too. "
             "If it is a managed service that keeps writes in its own way, pass --redis-accept-unsafe",
         )

@@ -195,7 +195,8 @@ return {'manifest', 0, first[1], head[1], head[2][2], redis.call('SMEMBERS', kep
     when_full=True,
 )
 
-# KEYS[4]: the blob. ARGV: its bytes, the share of the server's memory that may then be in use.
+# KEYS[4]: the blob. ARGV: its size, the share of the server's memory that may then be in use.
+# This only makes way for the blob. Its bytes follow in a plain SET, since Lua would take twice as long over them.
 STAGE = Script(
     """
 if redis.call('SISMEMBER', kept, KEYS[4]) == 1 then return {'exists', 0} end
@@ -204,9 +205,9 @@ local function bytes(name) return tonumber(string.match(memory, '\\n' .. name ..
 local room = bytes('maxmemory')
 if room == 0 then room = bytes('total_system_memory') end
 local used = bytes('used_memory') - bytes('mem_not_counted_for_evict')
-if room > 0 and used + #ARGV[2] > room * ARGV[3] then return {'quota', 0} end
+if room > 0 and used + ARGV[2] > room * ARGV[3] then return {'quota', 0} end
 local now = redis.call('TIME')[1]
-redis.call('SET', KEYS[4], ARGV[2], 'EX', EXPIRY)
+redis.call('UNLINK', KEYS[4])
 redis.call('ZREMRANGEBYSCORE', staged, 0, now - 1)
 redis.call('ZADD', staged, now + EXPIRY, KEYS[4])
 redis.call('EXPIRE', staged, EXPIRY)

@@ -106,8 +106,12 @@ class RedisStore:
         # Replication keeps the order of writes, so the wait of the append that keeps the blob covers it.
         keys = _keys(project)
         share = UPKEEP_SHARE if upkeep else UPLOAD_SHARE
-        if self._run(project, scripts.STAGE, keys.with_blobs(keys.blob(name)), data, share) == [b"quota"]:
-            raise port.store_full(f"the last {1 - share:.0%} of Redis's memory are kept for labels")
+        (outcome,) = self._run(project, scripts.STAGE, keys.with_blobs(keys.blob(name)), len(data), share)
+        if outcome == b"quota":
+            raise port.store_full(f"the last {1 - share:.0%} of Redis's memory is kept for labels")
+        if outcome == b"staged":
+            # redis-py sends a memoryview without copying it.
+            self._client.command("SET", keys.blob(name), memoryview(data), "NX", "EX", port.EXPIRY_SECONDS)
 
     def get_blob(self, project: str, name: str) -> bytes:
         data: bytes | None = self._client.command("GET", _keys(project).blob(name))

@@ -2,7 +2,8 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from redis import exceptions
@@ -10,7 +11,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from bisector_service.errors import FailedPrecondition
 from bisector_service.store.redis.node import Call, Node
-from bisector_service.store.redis.safety import parse_info, refuse_unsafe
+from bisector_service.store.redis.safety import parse_info, parse_pairs, refuse_unsafe
 from bisector_service.store.redis.url import Address, RedisUrl
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ class Shard(NamedTuple):
     primary: Node
     # Whether a replica could be promoted in the primary's place, even one that is down now.
     replicated: bool
+    replicas: Sequence[Node] = ()
 
 
 class Topology:
@@ -36,30 +38,52 @@ class Topology:
         self._nodes: dict[Address, Node] = {}
         self._shards: list[Shard] = []
         self._discovered = 0.0
+        self._doubted = True
 
     def shard(self, key: bytes) -> Shard:
-        shards = self._shards or self.refresh()
+        shards = self.shards()
         if len(shards) == 1:
             return shards[0]
         return shards[min(bisect_left(shards, key_slot(key), key=lambda shard: shard.last_slot), len(shards) - 1)]
 
     def primaries(self) -> list[Node]:
-        return list(dict.fromkeys(shard.primary for shard in self._shards or self.refresh()))
+        return list(dict.fromkeys(shard.primary for shard in self.shards()))
 
-    def refresh(self) -> list[Shard]:
-        self._shards = shards = self._discover()
+    def shards(self) -> list[Shard]:
+        if self._doubted:
+            # Meanwhile other calls go on with the known layout.
+            self._doubted = not self._shards
+            try:
+                self.refresh()
+            except (exceptions.RedisError, FailedPrecondition):
+                # The known primary may serve well while Sentinel is away.
+                if not self._shards:
+                    raise
+        return self._shards
+
+    def refresh(self) -> None:
         self._discovered = time.monotonic()
-        return shards
+        self._shards = self._discover()
 
-    def is_old(self) -> bool:
-        return time.monotonic() - self._discovered > LAYOUT_SECONDS
+    def doubt(self, only_if_old: bool = False) -> None:
+        """Have the layout asked for again before it is next used."""
+        if not only_if_old or time.monotonic() - self._discovered > LAYOUT_SECONDS:
+            self._doubted = True
 
-    def forget(self) -> None:
-        self._shards = []
+    def examine(self) -> None:
+        """Raise if any server is unfit. A replica counts too, since it would be refused once promoted."""
+        for shard in self.shards():
+            shard.primary.call("PING")
+            for replica in shard.replicas:
+                with suppress(exceptions.ConnectionError, exceptions.TimeoutError):
+                    replica.call("PING")
+
+    def check_serving(self, call: Call) -> None:
+        """Raise if a primary that answers would still refuse every key."""
 
     def moved(self, source: Node) -> None:
         """Take note that `source` no longer owns a slot."""
-        self.forget()
+        self.doubt()
 
     def node(self, address: Address) -> Node:
         if address not in self._nodes:
@@ -103,9 +127,10 @@ class Sentinel(Topology):
         primary = sentinel.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._url.service)
         if primary is None:
             raise FailedPrecondition("REDIS_UNKNOWN_SERVICE", "Sentinel doesn't watch the service that the URL names")
-        replicas = sentinel.call("SENTINEL", "REPLICAS", self._url.service)
+        listed = (parse_pairs(pairs) for pairs in sentinel.call("SENTINEL", "REPLICAS", self._url.service))
+        replicas = [self.node(Address(replica["ip"], int(replica["port"]))) for replica in listed]
         node = self.node(Address(primary[0].decode(), int(primary[1])))
-        return [Shard(REDIS_CLUSTER_HASH_SLOTS - 1, node, replicated=bool(replicas))]
+        return [Shard(REDIS_CLUSTER_HASH_SLOTS - 1, node, bool(replicas), replicas)]
 
 
 class Cluster(Topology):
@@ -116,6 +141,10 @@ class Cluster(Topology):
     def moved(self, source: Node) -> None:
         # Other members may not have heard yet.
         self._shards = self._ask(source)
+
+    def check_serving(self, call: Call) -> None:
+        if parse_info(call("CLUSTER", "INFO"))["cluster_state"] != "ok":
+            raise exceptions.ResponseError(status_code="CLUSTERDOWN")
 
     def _discover(self) -> list[Shard]:
         addresses = dict.fromkeys(self._members + self._url.addresses)
@@ -132,7 +161,10 @@ class Cluster(Topology):
         # CLUSTER SLOTS leaves out replicas that are down. A line of CLUSTER NODES has its primary's id fourth.
         followed = {line.split()[3] for line in member.call("CLUSTER", "NODES").splitlines()}
         self._members = list(dict.fromkeys([member.address] + [address(at) for slots in ranges for at in slots[2:]]))
-        return [Shard(last, self.node(address(primary)), primary[2] in followed) for _, last, primary, *_ in ranges]
+        return [
+            Shard(last, self.node(address(primary)), primary[2] in followed, [self.node(address(r)) for r in replicas])
+            for _, last, primary, *replicas in ranges
+        ]
 
 
 def connect(url: RedisUrl, accept_unsafe: bool, timeout: float) -> Topology:
