@@ -5,10 +5,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.papers import thesis, tong_koller
+from benchmarks.papers import defaults, thesis, tong_koller
 from tests.support.data import ROOT
 
-EXPERIMENTS = {"reuters": tong_koller.reuters, "newsgroups": tong_koller.newsgroups, "thesis": thesis.all_figures}
+EXPERIMENTS = {
+    "reuters": tong_koller.reuters,
+    "newsgroups": tong_koller.newsgroups,
+    "thesis": thesis.all_figures,
+    "defaults": defaults.compare,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
 parser.add_argument("--only", choices=EXPERIMENTS)

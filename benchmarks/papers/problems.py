@@ -1,4 +1,4 @@
-"""The thesis's four problems (Chinaei 2007, section 5.2). Each has a pool of 50, of which the first two start labelled."""
+"""The four problems of Chinaei (2007, section 5.2). Each has a pool of 50, whose first two items start labelled."""
 
 from dataclasses import dataclass, replace
 

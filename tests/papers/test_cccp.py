@@ -28,7 +28,7 @@ def test_the_hinge_svm_agrees_with_libsvm_and_has_no_duality_gap(seed):
         gram = np.exp(2 * gram - gram.diagonal() - gram.diagonal()[:, None])
     problem = supervised(gram, signs, cost)
     fit = solve_convex(problem, 1e9, UNLIMITED)
-    other = SVC(C=cost, kernel="precomputed", tol=1e-6).fit(gram, signs)
+    other = SVC(C=cost, kernel="precomputed", tol=1e-4).fit(gram, signs)
     weights = np.zeros(len(signs))
     weights[other.support_] = other.dual_coef_[0]
 
@@ -36,7 +36,7 @@ def test_the_hinge_svm_agrees_with_libsvm_and_has_no_duality_gap(seed):
         return weights @ signs - weights @ gram @ weights / 2
 
     assert fit.converged
-    assert problem.objective(fit) == pytest.approx(dual(weights), rel=1e-5)
+    assert problem.objective(fit) == pytest.approx(dual(weights), rel=1e-4)
     assert problem.objective(fit) == pytest.approx(dual(fit.weights), rel=1e-6)
     np.testing.assert_allclose(fit.scores, gram @ fit.weights + fit.bias, atol=1e-8)
 

@@ -1,4 +1,4 @@
-"""Through the learner, each strategy picks what the paper's own procedure picks, and says when it did something else."""
+"""Through the learner, each strategy picks what its paper does, and says when it did something else."""
 
 import itertools
 
@@ -93,7 +93,7 @@ def test_minmax_distance_samples_by_the_seed_past_its_budget(k):
 def test_pruning_names_its_fallbacks():
     assert "MaxMin" in halves("pruning", 50, width=10)[0].suggest().notes[0]
     assert halves("pruning", 50, width=10)[0].suggest().rows == halves("maxmin_margin", 50, width=10)[0].suggest().rows
-    loop, points = halves("pruning", 200, labels=30)
+    loop, _ = halves("pruning", 200, labels=30)
     rows = loop.labels.rows
     wrong = rows[np.argsort(np.abs(loop.predict().scores[rows, 0]))[20]]
     loop.members[wrong] = ~loop.members[wrong]

@@ -93,7 +93,8 @@ def test_the_billiard_walk_votes_as_rejection_sampling_does(seed):
     draws = rng.normal(size=(400_000, 9))
     fitting = draws[(signs * (draws @ points[:6].T + noise**0.5 * rng.normal(size=(400_000, 6))) > 0).all(axis=1)]
     gram = points[:6] @ points[:6].T + noise * np.eye(6)
-    committee = Committee(gram, signs, literal.squared_slack_alphas(gram, signs), 3000, 1e10, rng, UNLIMITED)
+    alphas = literal.squared_slack_alphas(gram, signs)
+    committee = Committee(gram, np.linalg.cholesky(gram), signs, alphas, 3000, 1e10, rng, UNLIMITED)
     votes = committee.votes(points[6:] @ points[:6].T, (points[6:] ** 2).sum(axis=1))
     assert committee.mixed
     np.testing.assert_allclose(votes.mean(axis=1), (fitting @ points[6:].T > 0).mean(axis=0), atol=0.04)

@@ -64,7 +64,9 @@ def program_of(training: Training, signs: Floats, share: float = 1.0) -> Program
 def hyperplane(training: Training, program: Program, solution: Solution, *notes: str) -> Hyperplane:
     values, notes = solution.weights / program.scales, (*program.notes, *notes)
     if not training.space.linear:
-        return Hyperplane(solution.bias, np.bincount(program.columns, values, len(training.gram)), notes=notes)
+        coefficients = np.zeros(len(training.gram))
+        coefficients[program.columns] = values
+        return Hyperplane(solution.bias, coefficients, notes=notes)
     features = training.space.features(training.points)
     if not sparse.issparse(features):
         return Hyperplane(solution.bias, weights=values[None], notes=notes)

@@ -9,9 +9,7 @@ from bisector_core.features.explicit import MAX_FEATURES, exact_features
 from bisector_core.features.points import Points
 from bisector_core.models.machine import EXACT_LABELS, Machine
 from bisector_core.settings import Settings
-from bisector_core.solvers.version_space import forced_signs, lift, separable, warm_up
-
-__all__ = ["forced_labels", "undetermined", "warm_up"]
+from bisector_core.solvers.version_space import forced_signs, lift, separable
 
 # Multiply-adds: about ten seconds for Predict, and a quarter of a second for a count.
 _WORK = 2e10
@@ -47,12 +45,12 @@ def _leading(machine: Machine, points: Points, settings: Settings, work: float, 
     known = exact_features(machine.space, machine.basis.points)
     assert known is not None
     lifted = lift(np.vstack([known, features]), len(known))
-    constraints = [lifted[: len(known)] * signs[:, None] for signs in machine.signs.T]
-    if not all(map(separable, constraints)):
-        raise Unsolvable("no hyperplane separates the labels, so none is forced")
     columns, count = [], len(points)
-    for each in constraints:
-        columns.append(forced_signs(each, lifted[len(known) :][:count], work / len(problems), budget))
+    for labels in machine.signs.T:
+        constraints = lifted[: len(known)] * labels[:, None]
+        if not separable(constraints):
+            raise Unsolvable("no hyperplane separates the labels, so none is forced")
+        columns.append(forced_signs(constraints, lifted[len(known) :][:count], work / len(problems), budget))
         count = len(columns[-1])
         budget.check()
     signs = np.column_stack([column[:count] for column in columns])

@@ -5,18 +5,18 @@ where all are positive. A ball that moves on ellipses and bounces off those wall
 """
 
 import numpy as np
-from numba import njit
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Floats
+from bisector_core.solvers.compiled import compiled
 
 _BURN_IN = 8
 
 
 class Committee:
-    """`size` hyperplanes that fit the `signs` (l,) under `gram` (l, l), which is K + 1 + λI.
+    """`size` hyperplanes that fit the `signs` (l,) under `gram` (l, l), K + 1 + λI with lower Cholesky `factor`.
 
     The walk starts from the SVM with dual weights `alphas`. `mixed` is False if the work cut some of its legs short.
     """
@@ -24,6 +24,7 @@ class Committee:
     def __init__(
         self,
         gram: Floats,
+        factor: Floats,
         signs: Floats,
         alphas: Floats,
         size: int,
@@ -32,7 +33,7 @@ class Committee:
         budget: Budget,
     ) -> None:
         q = np.ascontiguousarray(gram * np.outer(signs, signs))
-        self._signs, self._factor, self.mixed = signs, np.linalg.cholesky(q), True
+        self._signs, self._factor, self.mixed = signs, factor * np.outer(signs, signs), True
         # A typical draw has ‖w‖² = l.
         margins = np.maximum(q @ alphas, 1) * np.sqrt(len(q) / alphas.sum())
         bounces = max(int(work / ((size + _BURN_IN) * (4 * len(q) + 20))), 20)
@@ -56,10 +57,10 @@ class Committee:
 
 
 def warm_up() -> None:
-    Committee(np.eye(2), np.ones(2), np.ones(2), 2, 1e3, np.random.default_rng(0), UNLIMITED)
+    Committee(np.eye(2), np.eye(2), np.ones(2), np.ones(2), 2, 1e3, np.random.default_rng(0), UNLIMITED)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _travel(q: Floats, margins: Floats, velocity: Floats, bounces: int) -> bool:
     """Move `margins` for a quarter turn, which would make them independent of the start were there no walls."""
     left = np.pi / 2

@@ -5,10 +5,10 @@ a singular K (few dimensions, duplicates) costs nothing extra: a dependent varia
 """
 
 import numpy as np
-from numba import njit
 
 from bisector_core.data import Floats, Mask, Rows
 from bisector_core.solvers.cholesky import append_row, delete_row, solve_lower, solve_upper
+from bisector_core.solvers.compiled import compiled
 from bisector_core.solvers.vectors import add_multiple, dot
 
 # Scores are in units of the margin.
@@ -17,7 +17,7 @@ _OPTIMAL = 1e-7
 _DEPENDENT = 1e-11
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def solve_box_qp(
     gram: Floats, items: Rows, targets: Floats, low: Floats, high: Floats, beta: Floats, scores: Floats, work: float
 ) -> tuple[bool, float, float]:
@@ -37,7 +37,9 @@ def solve_box_qp(
     factor = np.empty((points, points))
     free, is_free = np.empty(points + 1, np.intp), np.zeros(count, np.bool_)
     column, direction = np.empty(points + 1), np.empty(points + 1)
-    size, entering, used, bias, stationary, optimal = np.intp(0), -1, 0.0, 0.0, True, False
+    # With a literal 0, numba would compile each callee twice.
+    size: int = np.intp(0)  # type: ignore[assignment]
+    entering, used, bias, stationary, optimal = -1, 0.0, 0.0, True, False
     # Variables strictly inside their boxes join all together, so that a warm start costs one step.
     for i in range(count):
         if low[i] < beta[i] < high[i] and _joins(gram, items, i, 1e-6, factor, free, size, column):
@@ -100,7 +102,7 @@ def solve_box_qp(
     return optimal, bias, used
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _make_feasible(beta: Floats, low: Floats, high: Floats) -> None:
     """Clip to the boxes, then restore Σβ = 0: by an unbounded last variable, or by moving others toward zero."""
     excess = 0.0
@@ -116,7 +118,7 @@ def _make_feasible(beta: Floats, low: Floats, high: Floats) -> None:
             beta[i], excess = beta[i] - change, excess - change
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _joins(
     gram: Floats, items: Rows, variable: int, least: float, factor: Floats, free: Rows, size: int, column: Floats
 ) -> bool:
@@ -132,7 +134,7 @@ def _joins(
     return bool(append_row(factor, column, own, size) > least * own)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _most_violating(
     items: Rows, targets: Floats, low: Floats, high: Floats, beta: Floats, scores: Floats, is_free: Mask,
     bias_is_fixed: bool, bias: float,

@@ -33,6 +33,10 @@ class Problem:
     flats: Floats
     balance: float | None = None
 
+    def outliers(self, fit: "Fit") -> Mask:
+        """The terms on the flat of the ramp. At its corner either tangent will do, but rounding must not choose."""
+        return self.signs * fit.scores[self.items] < self.flats - 1e-6
+
     def objective(self, fit: "Fit") -> float:
         margins = self.signs * fit.scores[self.items]
         losses = np.maximum(1 - np.maximum(margins, self.flats), 0)
@@ -100,7 +104,7 @@ def solve_convex(
         if done or used >= work or spent < _SLICE:
             break
         budget.check()
-    return Fit(np.bincount(items, beta, len(scores)), bias, scores, beta, used, done)
+    return Fit(np.asarray(np.bincount(items, beta, len(scores)), np.float64), bias, scores, beta, used, done)
 
 
 def cccp_rounds(
@@ -110,13 +114,13 @@ def cccp_rounds(
 
     `duals` only speeds up the first round. A fit's work counts all rounds so far, and only the last is `converged`.
     """
-    outliers = problem.signs * start.scores[problem.items] < problem.flats
+    outliers = problem.outliers(start)
     duals, used = start.duals if duals is None else duals, 0.0
     for _ in range(_MAX_ROUNDS):
         budget.check()
         fit = solve_convex(problem, work - used, budget, outliers, duals)
         duals, used, before = fit.duals, used + fit.work, outliers
-        outliers = problem.signs * fit.scores[problem.items] < problem.flats
+        outliers = problem.outliers(fit)
         settled = not (outliers != before).any()
         yield Fit(fit.weights, fit.bias, fit.scores, duals, used, fit.converged and settled)
         if settled or not fit.converged or used >= work:

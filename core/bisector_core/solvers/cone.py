@@ -1,16 +1,16 @@
 """Whether a vector lies in the cone of others, by non-negative least squares, with a certificate either way."""
 
 import numpy as np
-from numba import njit
 
 from bisector_core.data import Floats, Rows
+from bisector_core.solvers.compiled import compiled
 from bisector_core.solvers.vectors import add_multiple, dot
 
 # Vectors have unit length, so this is an angle: far above rounding, and below what float32 inputs can tell apart.
 TOLERANCE = 1e-9
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def project(generators: Floats, target: Floats, frame: Floats, duals: Floats, normal: Floats) -> tuple[int, float]:
     """Lawson and Hanson's method on unit `generators` (m, d) and a unit `target` (d,). Returns a size and the work.
 
@@ -82,7 +82,7 @@ def project(generators: Floats, target: Floats, frame: Floats, duals: Floats, no
     return -1, used
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def in_basis(point: Floats, sign: float, size: int, frame: Floats, duals: Floats) -> bool:
     """Whether sign·point lies in the cone of the basis that `project` last found."""
     for k in range(size):

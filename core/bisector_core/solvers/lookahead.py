@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numba import njit
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Floats, Rows
+from bisector_core.errors import Unsolvable
+from bisector_core.solvers.compiled import compiled
 
 Criterion: TypeAlias = Literal["maxmin", "ratio"]
 
@@ -43,7 +44,9 @@ class Lookahead:
         self._signs = signs[self._order].astype(np.float64)
         q = gram[np.ix_(self._order, self._order)] * np.outer(self._signs, self._signs)
         s = self._supports = len(support)
-        self._factor = np.linalg.cholesky(q)
+        self._factor, failed = lapack.dpotrf(q, lower=True)
+        if failed:
+            raise Unsolvable("the kernel matrix is singular at this precision: lower model.c")
         inverse = cho_solve((self._factor[:s, :s], True), np.eye(s), check_finite=False)
         through = q[s:, :s] @ inverse
         # Row j: how the supports' α and the others' surplus change with support j's surplus, or with item j's α.
@@ -96,7 +99,7 @@ def warm_up() -> None:
     Lookahead(np.eye(2), np.ones(2), np.ones(2)).rank(np.zeros((2, 2)), np.ones(2), "maxmin", 1, _SLICE, UNLIMITED)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _first_segments(rates: Floats, levels: Floats, residuals: Floats, schur: Floats) -> Floats:
     """The rise of ‖w‖² (u, 2) up to the first bend of each path: a lower bound on the whole rise."""
     rises = np.empty_like(residuals)
@@ -114,7 +117,7 @@ def _first_segments(rates: Floats, levels: Floats, residuals: Floats, schur: Flo
     return rises
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _search(
     tableau: Floats, levels: Floats, supports: int, norm: float, rates: Floats, schur: Floats, residuals: Floats,
     bounds: Floats, order: Rows, start: int, ratio: bool, leaders: Floats, costs: Floats, norms: Floats,
@@ -152,7 +155,7 @@ def _search(
     return len(order), used
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+@compiled
 def _follow(
     tableau: Floats, start: Floats, supports: int, norm: float, first_rates: Floats, sign: float, schur: float,
     residual: float, cutoff: float, columns: Floats, pivots: Rows,

@@ -9,11 +9,11 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Floats, Rows
+from bisector_core.solvers.compiled import compiled
 from bisector_core.solvers.version_space import CAN_BE_NEGATIVE, CAN_BE_POSITIVE, OPEN, settle
 
 _HYPERPLANES_KEPT = 4096
@@ -67,10 +67,10 @@ def best_pruners(
 
 
 def warm_up() -> None:
-    best_pruners(np.eye(2)[:1], np.eye(2)[1:], np.arange(1), 1, 1e6, UNLIMITED)
+    best_pruners(np.eye(3)[:1], np.eye(3)[1:], np.arange(2), 1, 1e6, UNLIMITED)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _recall(record: NDArray[np.uint64], stored: int, item: int, known: NDArray[np.uint8]) -> tuple[int, int]:
     """Fill `known` (2, u) with what the hyperplanes on record show for each label of `item`; bound its two counts."""
     words = record.shape[2]

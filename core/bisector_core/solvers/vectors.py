@@ -1,11 +1,10 @@
 """Short vector operations for compiled loops, where a BLAS call or a temporary array would cost more than they do."""
 
-from numba import njit
-
 from bisector_core.data import Floats
+from bisector_core.solvers.compiled import compiled
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@compiled
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -13,7 +12,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled
 def add_multiple(vector: Floats, factor: float, other: Floats) -> None:
     for i in range(len(vector)):
         vector[i] += factor * other[i]

@@ -6,11 +6,11 @@ items. "Outside" yields a hyperplane on the edge of the version space, which sho
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Floats
+from bisector_core.solvers.compiled import compiled
 from bisector_core.solvers.cone import TOLERANCE, in_basis, project
 from bisector_core.solvers.vectors import dot
 
@@ -62,10 +62,11 @@ def forced_signs(constraints: Floats, points: Floats, work: float, budget: Budge
 
 
 def warm_up() -> None:
+    separable(np.eye(2))
     forced_signs(np.eye(2), np.eye(2), _SLICE, UNLIMITED)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def settle(
     constraints: Floats, points: Floats, known: NDArray[np.uint8], needed: int, record: NDArray[np.uint64], stored: int
 ) -> tuple[int, int, int, float]:

@@ -71,4 +71,4 @@ def _most_disputed(turn: Turn) -> dict[int, str]:
 def _convene(machine: Machine, problem: int, effort: float, rng: np.random.Generator, budget: Budget) -> Committee:
     signs = machine.signs[:, problem]
     alphas = signs * machine.svm(problem).coefficients
-    return Committee(machine.basis.gram, signs, alphas, _MEMBERS, _WORK * effort, rng, budget)
+    return Committee(machine.basis.gram, machine.basis.factor, signs, alphas, _MEMBERS, _WORK * effort, rng, budget)

@@ -11,4 +11,4 @@ def choose(round: Round) -> Batch:
     members = round.labels.members
     # Queries count from the first label that differs from the earlier ones: until then there was no margin.
     start = int((members != members[0]).any(axis=1).argmax()) + 1
-    return (ratio_margin if len(members) - start < _RATIO_QUERIES else simple_margin).choose(round)
+    return ratio_margin.choose(round) if len(members) - start < _RATIO_QUERIES else simple_margin.choose(round)

@@ -4,7 +4,6 @@ The one-against-rest problems take turns. A search ranks more items than its tur
 once, and the picks are spread among those.
 """
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -89,11 +88,12 @@ def take_turns(round: Round, search: Search) -> Batch:
 
 
 def _within_deadline(search: Search, turn: Turn) -> Mapping[int, str]:
-    if not turn.round.budget.spent:
-        with contextlib.suppress(Interrupted):
-            return search(turn)
-    turn.cut_short()
-    return {}
+    try:
+        turn.round.budget.check()
+        return search(turn)
+    except Interrupted:
+        turn.cut_short()
+        return {}
 
 
 def _narrowing(round: Round) -> Sequence[str]:

@@ -8,14 +8,13 @@ import numpy as np
 from bisector_core.data import Batch, Floats, Mask, Rows
 from bisector_core.features.explicit import Components, exact_features
 from bisector_core.sampling import generator, sample
+from bisector_core.solvers import pruning_counts, version_space
 from bisector_core.solvers.one_norm import solve_lp
-from bisector_core.solvers.pruning_counts import best_pruners, warm_up
+from bisector_core.solvers.pruning_counts import best_pruners
 from bisector_core.solvers.version_space import forced_signs, lift, separable
 from bisector_core.strategies.in_turn import Turn, take_turns
 from bisector_core.strategies.margins import best_margins
 from bisector_core.strategies.round import Round
-
-__all__ = ["choose", "warm_up"]
 
 # Multiply-adds for each of the two searches.
 _WORK = 1e9
@@ -25,6 +24,11 @@ _LP_COST, _LP_SECONDS = 1e3, 60.0
 
 def choose(round: Round) -> Batch:
     return take_turns(round, _prunes_most)
+
+
+def warm_up() -> None:
+    version_space.warm_up()
+    pruning_counts.warm_up()
 
 
 def _prunes_most(turn: Turn) -> dict[int, str]:
