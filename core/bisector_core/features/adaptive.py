@@ -30,6 +30,7 @@ _SAMPLE_VECTORS = 4096
 _TABLE_WIDTH = 512
 # How much a guessed label counts beside a real one.
 _GUESS_WEIGHT = 0.5
+_SCREENING_NOISE = 0.4
 
 
 class AdaptiveSpace:
@@ -44,15 +45,19 @@ class AdaptiveSpace:
         if arrays := section("vectors", index):
             self.sources["vectors"] = vector_views.VectorViews(arrays)
         self._fixed_noise = None if settings.model.c is None else 1 / (2 * settings.model.c)
-        self._learned: dict[str, Arrays] = {}
+        self._viewers = {name: source.views for name, source in self.sources.items()}
         self._nothing = self.encode(_no_inputs(index))
-        views = self.plain_views(self._nothing)
-        self._mixture = Mixture(views, {view.name: 1 / len(views) for view in views})
-        self.noise = self._fixed_noise or PRIOR_NOISE
+        self.noise = self._fixed_noise or (_SCREENING_NOISE if _screens(settings) else PRIOR_NOISE)
+        views = self._views(self._nothing)
+        names = [view.name for view in views if not (_screens(settings) and view.name.startswith("graph"))]
+        self._mixture = Mixture(views, dict.fromkeys(names, 1 / len(names)))
 
     def reweighed(self, fitted: Arrays) -> "AdaptiveSpace":
         space = copy.copy(self)
-        space._learned = {name: section(name, fitted) for name in self.sources}
+        space._viewers = {
+            name: source.learned_views(learned) if (learned := section(name, fitted)) else source.views
+            for name, source in self.sources.items()
+        }
         weights = {name: float(weight) for name, weight in section("weights", fitted).items()}
         space._mixture = Mixture(space._views(self._nothing), weights)
         space.noise = self._fixed_noise or float(fitted["noise"])
@@ -83,22 +88,13 @@ class AdaptiveSpace:
     def screen(self, inputs: Inputs) -> Matrix:
         return self._terms.screen(inputs) if self._terms else inputs.vectors
 
-    def plain_views(self, points: Points) -> list[View]:
-        return [view for name, items in self.split(points).items() for view in self.sources[name].views(items)]
-
     def split(self, points: Points) -> dict[str, Encoding]:
         """Each source's parts of encoded points."""
         size = len(Encoding._fields)
         return {name: Encoding(*points.parts[size * at : size * (at + 1)]) for at, name in enumerate(self.sources)}
 
     def _views(self, points: Points) -> list[View]:
-        if not self._learned:
-            return self.plain_views(points)
-        return [
-            view
-            for name, items in self.split(points).items()
-            for view in self.sources[name].learned_views(items, self._learned[name])
-        ]
+        return [view for name, items in self.split(points).items() for view in self._viewers[name](items)]
 
 
 def sample_size(inputs: Inputs) -> int:
@@ -127,6 +123,8 @@ def fit_weights(
     space: Space, points: Points, labels: Labels, sample: Points, settings: Settings, budget: Budget
 ) -> Arrays:
     assert isinstance(space, AdaptiveSpace)
+    if _screens(settings):
+        return {}
     members = labels.members[:, labels.members.any(axis=0)]
     signs, count = np.where(members, 1.0, -1.0), len(labels)
     both = join([points, sample])
@@ -137,6 +135,7 @@ def fit_weights(
     some = np.linspace(0, count - 1, min(count, MOST_LABELS)).astype(np.intp)
     outputs = signs.shape[1] - (not settings.multi_label)
     shares, noise = weigh_views([_gram(view, some) for view in views], signs[some], outputs, budget)
+    noise = _temper(noise)
     weights = dict(zip((view.name for view in views), shares.tolist(), strict=True))
 
     guessed = _guess(views, weights, noise, members, settings.multi_label)
@@ -160,8 +159,17 @@ def warm_up() -> None:
     space.adapt(space.encode(inputs))
 
 
+def _screens(settings: Settings) -> bool:
+    """Screening keeps even weights and no graph, since the last items of a class are unlike those already found."""
+    return settings.strategy == "find"
+
+
 def _is_table(vectors: Matrix) -> bool:
     return isinstance(vectors, np.ndarray) or vectors.shape[1] <= _TABLE_WIDTH
+
+
+def _temper(z):
+    return z
 
 
 def _no_inputs(index: Arrays) -> Inputs:

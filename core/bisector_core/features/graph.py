@@ -10,12 +10,12 @@ from bisector_core.data import Arrays, Floats, Matrix
 from bisector_core.features.points import squared_norms
 from bisector_core.features.views import unit
 
-MOST_ANCHORS = 3000
+_MOST_ANCHORS = 3000
 _NEIGHBOURS = 14
-_WIDTH = 128
-_FROM = 0.1
+_SIGNALS = 128
 # This many rows of distances stay in the processor's cache.
-_BLOCK = 96
+_BLOCK = 64
+_LANES = 128
 
 
 def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator) -> Arrays:
@@ -23,84 +23,101 @@ def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator) -> Arra
 
     Inner products of the signals estimate the graph's diffusion kernel, with no eigenvectors to find.
     """
+    anchors = coordinates.astype(np.float16)
     # Copies of one item would be each other's only neighbours.
-    distinct = np.unique(coordinates @ rng.standard_normal(coordinates.shape[1]).astype(np.float32), return_index=True)
-    anchors = coordinates[np.sort(rng.permutation(distinct[1])[:MOST_ANCHORS])]
-    graph = {"anchors": np.ascontiguousarray(anchors.T), "halves": squared_norms(anchors) / 2}
-    links = neighbours(anchors, graph)
+    distinct = np.unique((anchors * rng.standard_normal(anchors.shape[1])).sum(axis=1), return_index=True)[1]
+    anchors = anchors[np.sort(rng.permutation(distinct)[:_MOST_ANCHORS])]
+    signals = rng.standard_normal((len(anchors), _SIGNALS), np.float32)
+    links = Graph({"anchors": anchors, "signals": signals}).links(anchors.astype(np.float32))
     # Each anchor is its own nearest, which would only slow the walk.
     links.data[links.indptr[:-1]] *= 0.01
     walk = links + links.T
     walk = sp.diags_array(1 / (walk.sum(axis=1) + np.float32(1e-9))) @ walk
-    signals = rng.standard_normal((len(anchors), _WIDTH), np.float32)
+    walk = walk.indptr.astype(np.int32), walk.indices.astype(np.int32), walk.data
     total = np.zeros_like(signals)
     for step in range(1, steps + 1):
-        signals = _times(walk, signals)
-        if step >= steps * _FROM:
+        signals = _product(*walk, signals)
+        if 10 * step >= steps:
             total += signals
-    signals = total
-    return {**graph, "signals": unit(signals - signals.mean(axis=0))}
+    return {"anchors": anchors, "signals": unit(total - total.mean(axis=0)).astype(np.float16)}
 
 
-def graph_features(coordinates: Floats, graph: Arrays) -> Floats:
-    """Each item takes the mean signal of its nearest anchors."""
-    return unit(_times(neighbours(coordinates, graph), graph["signals"]))
+class Graph:
+    def __init__(self, arrays: Arrays) -> None:
+        anchors, self._signals = (np.array(arrays[name], np.float32, order="C") for name in ("anchors", "signals"))
+        # Compiled loops trust these shapes, and an exported file can come from anywhere.
+        if not (anchors.ndim == self._signals.ndim == 2 and len(anchors) == len(self._signals) > 0):
+            raise ValueError("a graph needs one row of signals for each of its anchors")
+        self._count = min(_NEIGHBOURS, len(anchors), 2 + len(anchors) // 8)
+        # (x, 1) times a column is x·a − ‖a‖² / 2, which is the larger the nearer x is to the anchor a.
+        self._anchors = np.vstack([anchors.T, squared_norms(anchors) / -2])
 
+    def features(self, coordinates: Floats) -> Floats:
+        """Each item takes the mean signal of its nearest anchors."""
+        return unit(_product(*self._links(coordinates), self._signals))
 
-def neighbours(coordinates: Floats, graph: Arrays) -> Matrix:
-    """Weights (n, anchors) on each row's nearest anchors, which sum to about 1.
+    def links(self, coordinates: Floats) -> Matrix:
+        """Weights (n, anchors) on each row's nearest anchors, nearest first, which sum to about 1.
 
-    They fall to zero at the farthest neighbour, so that a tie for that place, which rounding decides, changes nothing.
-    """
-    size, anchors = len(coordinates), len(graph["halves"])
-    count = min(_NEIGHBOURS, anchors, 2 + anchors // 8)
-    nearest, closeness = np.zeros((size, count), np.int32), np.full((size, count), -np.inf, np.float32)
-    halves = np.require(graph["halves"], np.float32, "CW")
-    for start in range(0, size, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        _largest(coordinates[block] @ graph["anchors"], halves, nearest[block], closeness[block])
-    squares = np.maximum(squared_norms(coordinates)[:, None] / 2 - closeness, 0) + np.float32(1e-6)
-    weights = np.exp(-2 * squares / squares[:, -1:]) - np.exp(np.float32(-2))
-    weights /= weights.sum(axis=1, keepdims=True) + 0.01
-    starts = np.arange(0, nearest.size + 1, count, dtype=np.int32)
-    return sp.csr_array((weights.ravel(), nearest.ravel(), starts), shape=(size, anchors))
+        They fall to zero at the farthest, so that a tie for that place, which rounding decides, changes nothing.
+        """
+        return sp.csr_array(self._links(coordinates)[::-1], shape=(len(coordinates), len(self._signals)))
+
+    def _links(self, coordinates: Floats) -> tuple[Any, Any, Any]:
+        """The row starts, columns and values of `links`."""
+        size, count = len(coordinates), self._count
+        extended = np.ones((size, len(self._anchors)), np.float32)
+        extended[:, :-1] = coordinates[:, : len(self._anchors) - 1]
+        nearest, closeness = np.zeros((size, count), np.int32), np.empty((size, count), np.float32)
+        for start in range(0, size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            _largest(extended[block] @ self._anchors, nearest[block], closeness[block])
+        squares = np.maximum(squared_norms(extended[:, :-1])[:, None] / 2 - closeness, 0) + np.float32(1e-5)
+        weights = np.exp(-2 * squares / squares[:, -1:]) - np.exp(np.float32(-2))
+        weights /= weights.sum(axis=1, keepdims=True) + 0.01
+        return np.arange(0, nearest.size + 1, count, dtype=np.int32), nearest.ravel(), weights.ravel()
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _largest(products: Any, halves: Any, places: Any, values: Any) -> None:
-    """Keep each row's largest entries of products − halves, in falling order."""
-    last = places.shape[1] - 1
-    for row in range(len(products)):
-        line, best, where, floor = products[row], values[row], places[row], values[row, last]
-        for column in range(len(halves)):
-            value = line[column] - halves[column]
-            if value > floor:
-                place = last
-                while place > 0 and best[place - 1] < value:
-                    best[place], where[place] = best[place - 1], where[place - 1]
-                    place -= 1
-                best[place], where[place] = value, column
-                floor = best[last]
+def _largest(matrix: Any, places: Any, values: Any) -> None:
+    """Find each row's largest entries, in falling order.
+
+    The row is dealt into lanes, whose maxima vector instructions find. Only the lanes with the largest maxima can
+    hold the answer, so only they are searched.
+    """
+    width, count = matrix.shape[1], places.shape[1]
+    maxima, lanes = np.empty(min(_LANES, width), np.float32), np.zeros(count, np.int32)
+    for row in range(len(matrix)):
+        line, best = matrix[row], values[row]
+        maxima[:] = -np.inf
+        for start in range(0, width, _LANES):
+            run = line[start : start + _LANES]
+            for lane in range(len(run)):
+                maxima[lane] = run[lane] if run[lane] > maxima[lane] else maxima[lane]
+        best[:] = -np.inf
+        for lane in range(len(maxima)):
+            if maxima[lane] > best[-1]:
+                _insert(best, lanes, maxima[lane], lane)
+        floor = best[-1]
+        best[:] = -np.inf
+        for lane in lanes:
+            for column in range(lane, width, _LANES):
+                if line[column] >= floor and line[column] > best[-1]:
+                    _insert(best, places[row], line[column], column)
 
 
-def _times(links: Matrix, signals: Floats) -> Floats:
-    """links @ signals, four times as fast as SciPy's product."""
-    product: Floats = _spread(
-        *(
-            np.require(a, kind, "CW")
-            for a, kind in (
-                (links.indptr, np.int32),
-                (links.indices, np.int32),
-                (links.data, np.float32),
-                (signals, np.float32),
-            )
-        )
-    )
-    return product
+@numba.njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
+def _insert(values: Any, places: Any, value: float, place: int) -> None:
+    at = len(values) - 1
+    while at > 0 and values[at - 1] < value:
+        values[at], places[at] = values[at - 1], places[at - 1]
+        at -= 1
+    values[at], places[at] = value, place
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _spread(starts: Any, columns: Any, weights: Any, signals: Any) -> Any:
+def _product(starts: Any, columns: Any, weights: Any, signals: Any) -> Any:
+    """Sparse rows times `signals`. Unlike SciPy's loop, this one is compiled for the processor's widest vectors."""
     product = np.zeros((len(starts) - 1, signals.shape[1]), np.float32)
     for row in range(len(product)):
         sums = product[row]

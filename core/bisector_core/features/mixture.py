@@ -21,12 +21,14 @@ class Mixture:
     """
 
     def __init__(self, example: Sequence[View], weights: Mapping[str, float]) -> None:
-        self.weights = {view.name: weights[view.name] for view in example}
-        dense = [at for at, view in enumerate(example) if not view.gamma and isinstance(view.rows, np.ndarray)]
-        sparse = [at for at, view in enumerate(example) if not isinstance(view.rows, np.ndarray)]
+        """Views that have no weight are left out."""
+        self.weights = {view.name: weights[view.name] for view in example if view.name in weights}
+        used = {at: view for at, view in enumerate(example) if view.name in weights}
+        dense = [at for at, view in used.items() if not view.gamma and isinstance(view.rows, np.ndarray)]
+        sparse = [at for at, view in used.items() if not isinstance(view.rows, np.ndarray)]
         self._linear = [group for group in (dense, sparse) if group]
         spaces: dict[int, list[int]] = {}
-        for at, view in enumerate(example):
+        for at, view in used.items():
             if view.gamma:
                 spaces.setdefault(id(view.rows), []).append(at)
         self._radial = [group[0] for group in spaces.values()]

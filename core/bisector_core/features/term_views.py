@@ -1,6 +1,6 @@
 """Views of texts and of wide sparse rows: weighted terms, topics, and the terms that tell the classes apart."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from bisector_core.arrays import nest, section
 from bisector_core.budget import Budget
 from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features import text
-from bisector_core.features.graph import fit_graph, graph_features
+from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.points import squared_norms
 from bisector_core.features.views import Encoding, View, principal_directions, unit
 
@@ -50,7 +50,7 @@ def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
 
 class TermViews:
     def __init__(self, index: Arrays) -> None:
-        self._index, self._graph = index, section("graph", index)
+        self._index, self._graph = index, Graph(section("graph", index))
         self._topics = index["topics"].astype(np.float32)
 
     def encode(self, inputs: Inputs) -> Encoding:
@@ -59,7 +59,7 @@ class TermViews:
         else:
             rows = self._vocabulary.encode(text.words_and_fragments(inputs.texts), _LEAD)
         coordinates = unit(rows @ self._topics - self._index["mean"])
-        return Encoding(rows, coordinates, graph_features(coordinates, self._graph))
+        return Encoding(rows, coordinates, self._graph.features(coordinates))
 
     def screen(self, inputs: Inputs) -> Matrix:
         if inputs.texts is None:
@@ -87,10 +87,14 @@ class TermViews:
         scales = (scales / (scales.max() + 1e-9)).astype(np.float32)
         return {"scales": scales, **_class_profiles(rows, scales, relevance, guesses)}, shares
 
-    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]:
-        terms = _rescaled(items.rows, learned["scales"])
-        profiles = terms @ learned["profiles"]
-        return [View("terms", terms), View("class profiles", profiles, 0.5), *_topical(items)]
+    def learned_views(self, learned: Arrays) -> Callable[[Encoding], list[View]]:
+        scales, profiles = learned["scales"], learned["profiles"]
+
+        def views(items: Encoding) -> list[View]:
+            terms = _rescaled(items.rows, scales)
+            return [View("terms", terms), View("class profiles", terms @ profiles, 0.5), *_topical(items)]
+
+        return views
 
     @cached_property
     def _vocabulary(self) -> text.Vocabulary:

@@ -1,6 +1,6 @@
 """Views of dense vectors: linear, radial and graph kernels, first as the pool lies and then in a learned metric."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numba
@@ -9,16 +9,18 @@ from scipy.linalg import eigh
 
 from bisector_core.arrays import nest, section
 from bisector_core.data import Arrays, Floats, Inputs, Matrix
-from bisector_core.features.graph import fit_graph, graph_features
+from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.points import squared_norms
 from bisector_core.features.views import Encoding, View, principal_directions, spread_of
 
 _COORDINATES = 128
-_GRAPH_COORDINATES = 48
+_GRAPH_COORDINATES = 31
 _STEPS, _LEARNED_STEPS = 60, 16
 _KNOTS = 129
-# The share of the weight that moves from the plain views to the learned ones.
-_LEARNED = 0.5
+_BENT = {"linear": 0.0, "wide RBF": 0.5, "narrow RBF": 1.0, "graph": 1.0}
+# Below this weight, learned views are not worth their time.
+_LEAST_LEARNED = 0.05
+_LEARNED = 0.6
 
 
 def fit(vectors: Floats, rng: np.random.Generator) -> Arrays:
@@ -36,14 +38,17 @@ def fit(vectors: Floats, rng: np.random.Generator) -> Arrays:
 
 class VectorViews:
     def __init__(self, index: Arrays) -> None:
-        self._index, self._graph = index, section("graph", index)
+        self._index, self._graph = index, Graph(section("graph", index))
+        # A compiled loop trusts these shapes, and an exported file can come from anywhere.
+        if "knots" in index and not index["knots"].shape == index["ranks"].shape == (len(index["mean"]), _KNOTS):
+            raise ValueError(f"each column needs {_KNOTS} quantiles and their ranks")
         self._projection = index["directions"] * index["shrink"]
 
     def encode(self, inputs: Inputs) -> Encoding:
         vectors: Matrix = inputs.vectors
         rows = _standardised(vectors if isinstance(vectors, np.ndarray) else vectors.toarray(), self._index)
         coordinates = rows @ self._projection
-        return Encoding(rows, coordinates, graph_features(coordinates[:, :_GRAPH_COORDINATES], self._graph))
+        return Encoding(rows, coordinates, self._graph.features(coordinates))
 
     def views(self, items: Encoding) -> list[View]:
         return [
@@ -54,23 +59,30 @@ class VectorViews:
         ]
 
     def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        # The learned views are local ones, so they share in the weight that the labels gave to the plain local views.
+        kept = {name: weight * (1 - _LEARNED * _BENT[name]) for name, weight in weights.items()}
+        moved = sum(weights.values()) - sum(kept.values())
+        if moved < _LEAST_LEARNED:
+            return {}, dict(weights)
         metric = _discriminant_metric(items.coordinates, guesses)
         stretched = items.coordinates @ metric[:, :_GRAPH_COORDINATES]
         graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0))
-        shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
-        moved = _LEARNED * sum(weights.values())
-        shares["learned graph"] = moved / 2
-        shares["learned wide RBF"] = shares["learned narrow RBF"] = moved / 4
-        return {"metric": metric, **nest("graph", graph)}, shares
+        shares = {"learned wide RBF": moved / 4, "learned narrow RBF": moved / 4, "learned graph": moved / 2}
+        return {"metric": metric, **nest("graph", graph)}, kept | shares
 
-    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]:
-        stretched = items.coordinates @ learned["metric"]
-        return [
-            *self.views(items),
-            View("learned wide RBF", stretched, 1.0),
-            View("learned narrow RBF", stretched, 4.0),
-            View("learned graph", graph_features(stretched[:, :_GRAPH_COORDINATES], section("graph", learned))),
-        ]
+    def learned_views(self, learned: Arrays) -> Callable[[Encoding], list[View]]:
+        metric, graph = learned["metric"], Graph(section("graph", learned))
+
+        def views(items: Encoding) -> list[View]:
+            stretched = items.coordinates @ metric
+            return [
+                *self.views(items),
+                View("learned wide RBF", stretched, 1.0),
+                View("learned narrow RBF", stretched, 4.0),
+                View("learned graph", graph.features(stretched)),
+            ]
+
+        return views
 
 
 def _discriminant_metric(coordinates: Floats, guesses: Floats) -> Floats:
@@ -112,6 +124,8 @@ def _fit_ranks(vectors: Floats) -> dict[str, Floats]:
 def _ranked(vectors: Floats, index: Arrays) -> Floats:
     if "knots" not in index:
         return vectors
+    if vectors.shape[1] != len(index["knots"]):
+        raise ValueError(f"expected vectors of width {len(index['knots'])}, got {vectors.shape[1]}")
     ranked: Floats = _interpolate(*(np.require(a, np.float32, "CW") for a in (vectors, index["knots"], index["ranks"])))
     return ranked
 

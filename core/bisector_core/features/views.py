@@ -1,6 +1,6 @@
 """A view is one kernel over the pool. A source turns one kind of content into several views."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -44,7 +44,7 @@ class Source(Protocol):
         `guesses` (n, classes) says how much each item counts for each class.
         """
 
-    def learned_views(self, items: Encoding, learned: Arrays) -> list[View]: ...
+    def learned_views(self, learned: Arrays) -> Callable[[Encoding], list[View]]: ...
 
 
 def unit(rows: Floats) -> Floats:

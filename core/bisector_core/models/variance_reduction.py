@@ -12,6 +12,7 @@ def most_telling(
     """`count` of the shortlist, and the mean share of a target's variance that each removes.
 
     Each has the largest such share times its preference, given labels on the `pending` items and the earlier picks.
+    The picks take the rows of `preferences` (turns, len(shortlist)) in turn.
     """
     targets, repeats = np.unique(targets, return_counts=True)
     variance, noise = candidates.variance, candidates.machine.noise
@@ -21,13 +22,14 @@ def most_telling(
     covariance = candidates.covariance(choices, np.concatenate([targets, choices]) if steps > 1 else targets)
     effects, mutual = covariance[:, : len(targets)] * scales, covariance[:, len(targets) :]
     left, squares = variance[choices] + noise, np.einsum("ij,ij->i", effects, effects)
-    preferences = np.concatenate([np.zeros(len(pending)), preferences])
+    preferences = np.hstack([np.zeros((len(preferences), len(pending))), preferences])
     # The earlier steps' rows of a pivoted Cholesky factor, on the choices and on the targets.
     on_choices, on_targets = np.empty((steps, len(choices))), np.empty((steps, len(targets)))
     picks, shares, taken = np.empty(steps, np.intp), np.empty(steps), np.zeros(len(choices), bool)
     for step in range(steps):
         gains = np.maximum(squares, 0) / left
-        pick = step if step < len(pending) else np.where(taken, -1, gains * preferences).argmax()
+        turn = step - len(pending)
+        pick = step if turn < 0 else np.where(taken, -1, gains * preferences[turn % len(preferences)]).argmax()
         picks[step], shares[step], taken[pick] = choices[pick], gains[pick], True
         if step + 1 == steps:
             break

@@ -8,8 +8,9 @@ conditioned on the earlier ones. That makes a batch diverse and, before any labe
 import numpy as np
 from scipy.special import ndtr
 
-from bisector_core.data import Batch, Floats
+from bisector_core.data import Batch, Floats, Rows
 from bisector_core.models import calibration
+from bisector_core.models.candidates import Candidates
 from bisector_core.models.variance_reduction import most_telling
 from bisector_core.sampling import draw
 from bisector_core.strategies.round import Round
@@ -20,37 +21,86 @@ STARTS_COLD = True
 _FIRST_LABELS = 10
 _COLD_SHORTLIST, _COLD_TARGETS = 400, 600
 _TARGETS = 200
+# The share of the pool that counts as in doubt.
+_DOUBTFUL = 0.3
+# In a multi-label project: how many items compete for a class's turn, and how many classes have one in a batch.
+_TURN_SHORTLIST, _TURNS = 20, 32
 
 
 def choose(round: Round) -> Batch:
     if len(round.labels) < _FIRST_LABELS or not len(round.machine.problems):
         return explore(round)
-    distances = _distances(round)
-    doubt = ndtr(-1.5 * distances / max(np.quantile(distances, 0.3), 1e-6)) + 1e-12
-    size = max(int(np.clip(6000 / len(round.labels), 40, 150)), 3 * round.count)
-    shortlist = smallest(np.where(round.available, distances, np.inf), min(size, np.count_nonzero(round.available)))
-    chances = np.cumsum(doubt * round.unlabelled)
-    targets = np.searchsorted(
-        chances, (np.arange(_TARGETS) + 1 - round.rng.random()) / _TARGETS * chances[-1] * (1 - 1e-12)
-    )
-    picks, shares = most_telling(round.candidates, shortlist, doubt[shortlist], targets, round.pending, round.count)
-    return Batch(
-        picks, [f"in doubt, and would settle {share:.1%} of the variance of doubtful items" for share in shares]
-    )
+    if round.settings.multi_label:
+        return _class_by_class(round)
+    candidates = round.candidates
+    away = distances(candidates)
+    doubt = ndtr(away * (-1.5 / max(_quantile(away[candidates.sampled], _DOUBTFUL), 1e-6))) + 1e-12
+    # Early on the boundary is rough, and being typical counts for more than being nearest to it.
+    shortlist = _nearest(round, away, max(min(6000 // len(round.labels), 150), 40, 3 * round.count))
+    chances = np.cumsum(doubt * (round.unlabelled & candidates.sampled) + 1e-15)
+    targets = np.searchsorted(chances[:-1], (np.arange(_TARGETS) + round.rng.random()) * (chances[-1] / _TARGETS))
+    picks, shares = most_telling(candidates, shortlist, doubt[None, shortlist], targets, round.pending, round.count)
+    return Batch(picks, [f"in doubt, and would settle {share:.1%} of the doubt about such items" for share in shares])
 
 
 def explore(round: Round) -> Batch:
     """The items that say most about the whole pool."""
     shortlist = draw(round.available, max(_COLD_SHORTLIST, 2 * round.count), round.rng)
-    targets = draw(round.unlabelled, _COLD_TARGETS, round.rng)
-    picks, _ = most_telling(round.candidates, shortlist, np.ones(len(shortlist)), targets, round.pending, round.count)
+    targets = draw(round.candidates.sampled, _COLD_TARGETS, round.rng) if round.candidates.sampled.any() else shortlist
+    preferences = np.ones((1, len(shortlist)))
+    picks, _ = most_telling(round.candidates, shortlist, preferences, targets, round.pending, round.count)
     return Batch(picks, ["typical of a part of the pool that has no label yet"] * len(picks))
 
 
-def _distances(round: Round) -> Floats:
-    """How many standard deviations each candidate is from a change of prediction."""
-    candidates, problems = round.candidates, round.machine.problems
-    values = candidates.values
-    if not problems.multi_label:
-        values = values - calibration.balance(lambda: values[candidates.sampled], np.ones(len(problems), bool))
-    return gaps(values, problems.multi_label) / np.sqrt(candidates.variance)
+def distances(candidates: Candidates) -> Floats:
+    """How far each candidate is from a change of prediction, in standard deviations."""
+    values, deviations = candidates.values, np.sqrt(candidates.variance)
+    if candidates.machine.problems.multi_label:
+        # Each class on its own scale, so that the rare ones have candidates too.
+        away = np.abs(values) / deviations[:, None]
+        return np.asarray((away / (np.quantile(away, 0.02, axis=0) + 1e-6)).min(axis=1))
+    offsets = calibration.balance(
+        lambda: (candidates.sampled @ values)[None] / max(candidates.sampled.sum(), 1), np.ones(values.shape[1], bool)
+    )
+    return gaps(values - offsets.astype(values.dtype), False) / deviations
+
+
+def _class_by_class(round: Round) -> Batch:
+    """Classes take turns, the rare ones more often. So do the items that no class claims, where new ones turn up.
+
+    The nearest boundary of all would nearly always be a large class's.
+    """
+    candidates, machine, rng = round.candidates, round.machine, round.rng
+    values, deviations = candidates.values, np.sqrt(candidates.variance)
+    counts = round.labels.members.sum(axis=0)
+    chances = 1 / np.sqrt(counts[machine.problems.positives] + 2)
+    chances = np.append(chances, chances.sum() * _NOVEL + _UNSEEN * np.count_nonzero(counts == 0))
+    size = min(round.count, _TURNS)
+    turns = np.searchsorted(
+        np.cumsum(chances)[:-1], rng.permutation(np.arange(size) + rng.random()) * chances.sum() / size
+    )
+    share = max(_TURN_SHORTLIST, 3 * -(-round.count // size))
+    lists = {}
+    for turn, repeats in zip(*np.unique(turns, return_counts=True), strict=True):
+        if turn < values.shape[1]:
+            lists[turn] = _nearest(round, np.abs(values[:, turn]) / deviations, share * repeats)
+        else:
+            unclaimed = (values.max(axis=1) > 0) + rng.random(len(values))
+            lists[turn] = _nearest(round, unclaimed, max(share * repeats, 100))
+    shortlist = np.unique(np.concatenate([*lists.values(), draw(round.available, round.count, rng)]))
+    preferences = np.array([np.isin(shortlist, lists[turn]) for turn in turns]) + 1e-6
+    picks, _ = most_telling(candidates, shortlist, preferences, shortlist, round.pending, round.count)
+    reasons = "in doubt for one class, and typical of such items", "typical of the items that no class claims"
+    return Batch(picks, [reasons[int(turn == values.shape[1])] for turn in np.resize(turns, round.count)])
+
+
+_NOVEL, _UNSEEN = 0.1, 0.7
+
+
+def _nearest(round: Round, away: Floats, count: int) -> Rows:
+    return smallest(np.where(round.available, away, np.inf), min(count, np.count_nonzero(round.available)))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    place = int(share * len(values))
+    return float(np.partition(values, place)[place]) if len(values) else 1.0
