@@ -1,7 +1,7 @@
 """Gathers the candidates for a request and puts them before the strategy."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,9 @@ SLICE = 256
 _CHOICE = 3
 # Scanning a whole pool under a kernel keeps a number for each item and label.
 _SCANNED_ITEMS = (1 << 25) // EXACT_LABELS
+# Candidates, and the positions of those that are to be treated as if they weren't there.
+_Set: TypeAlias = tuple[Candidates, Rows]
+_NONE: Rows = np.empty(0, np.intp)
 
 
 def scope(snapshot: Snapshot) -> str:
@@ -42,7 +45,7 @@ class Selection:
     def __init__(self) -> None:
         self._scan = Scan()
         self._memory: tuple[Candidates, dict[str, Any]] | None = None
-        self._widened: tuple[Candidates, Candidates] | None = None
+        self._widened: tuple[Candidates, Candidates, Rows] | None = None
         # The rows last picked, under which labels, and their decision values if the strategy had them.
         self._picked: tuple[Snapshot, Rows, Floats] | None = None
 
@@ -53,7 +56,7 @@ class Selection:
         choose: Callable[[Round], Batch] = strategy.choose
         rng = generator(settings, "round", len(labels), len(query.pending))
         available, pending = query.available, query.pending[-SLICE:]
-        sets: Iterator[Candidates]
+        sets: Iterator[_Set]
         size = SLICE
         if not len(machine.problems) and not getattr(strategy, "STARTS_COLD", False):
             choose, sets = explore, self._drawn(fitting, machine, query, rng)
@@ -63,7 +66,7 @@ class Selection:
                 if source == "draw"
                 else self._scan.nearest(machine, snapshot.pool, fitting.encoded, available, query.count, budget)
             )
-            sets, size = iter([Candidates(machine, rows, fitting.points)]), query.count
+            sets, size = iter([(Candidates(machine, rows, fitting.points), _NONE)]), query.count
         else:
             sets = self._ranked(fitting, machine, source, query, rng, budget)
 
@@ -75,11 +78,13 @@ class Selection:
                 available = available.copy() if start == size else available
                 available[picks[-1]] = False
                 pending = np.concatenate([pending, picks[-1]])[-SLICE:]
-            candidates = next(sets)
+            candidates, absent = next(sets)
             if self._memory is None or self._memory[0] is not candidates:
                 self._memory = candidates, {}
             unlabelled = np.ones(len(candidates), bool)
             unlabelled[candidates.positions(labels.rows)] = False
+            eligible = available[candidates.rows]
+            unlabelled[absent] = eligible[absent] = False
             batch = choose(
                 Round(
                     settings=settings,
@@ -87,7 +92,7 @@ class Selection:
                     machine=machine,
                     candidates=candidates,
                     count=min(size, query.count - start),
-                    available=available[candidates.rows],
+                    available=eligible,
                     unlabelled=unlabelled,
                     pending=candidates.positions(pending),
                     pool_size=len(snapshot.pool),
@@ -101,7 +106,7 @@ class Selection:
                 self._picked = snapshot, picks[0], candidates.values[batch.rows].astype(np.float64)
             reasons += batch.reasons
             notes |= dict.fromkeys(batch.notes)
-        return Batch(np.concatenate(picks) if picks else np.empty(0, np.intp), reasons, tuple(notes))
+        return Batch(np.concatenate(picks) if picks else _NONE, reasons, tuple(notes))
 
     def values_of(self, snapshot: Snapshot, rows: Rows) -> Floats | None:
         """The machine's values of the batch just suggested, which a service asks for next."""
@@ -112,17 +117,15 @@ class Selection:
     def nbytes(self) -> int:
         return self._scan.nbytes + (0 if self._widened is None else self._widened[1].nbytes)
 
-    def _drawn(
-        self, fitting: Fitting, machine: Machine, query: Query, rng: np.random.Generator
-    ) -> Iterator[Candidates]:
+    def _drawn(self, fitting: Fitting, machine: Machine, query: Query, rng: np.random.Generator) -> Iterator[_Set]:
         rows = rng.permutation(draw(query.available, 64 + _CHOICE * query.count, rng))
         return _dealt(fitting, machine, rows, query, np.ones(len(rows), bool))
 
     def _ranked(
         self, fitting: Fitting, machine: Machine, source: str, query: Query, rng: np.random.Generator, budget: Budget
-    ) -> Iterator[Candidates]:
+    ) -> Iterator[_Set]:
         while source == "pool":
-            yield fitting.whole_pool(budget)
+            yield fitting.whole_pool(budget), _NONE
         kept = fitting.working_set(budget)
         if query.count <= SLICE and np.count_nonzero(query.available[kept.rows]) >= max(_CHOICE * query.count, SLICE):
             yield self._with_pending(fitting, kept, query.pending[-SLICE:])
@@ -133,20 +136,23 @@ class Selection:
         rows = np.concatenate([best, rng.permutation(np.setdiff1d(sampled, best))])
         yield from _dealt(fitting, machine, rows, query, np.isin(rows, sampled))
 
-    def _with_pending(self, fitting: Fitting, kept: Candidates, pending: Rows) -> Candidates:
-        """The working set with the pending items that it lacks, such as those picked from the one before it."""
+    def _with_pending(self, fitting: Fitting, kept: Candidates, pending: Rows) -> _Set:
+        """The working set with the pending items that it lacks, such as those picked from the one before it.
+
+        Also the positions of earlier guests that are still there, but must now go unnoticed.
+        """
         if not len(pending) or len(kept.positions(pending)) == len(pending):
-            return kept
-        rows = np.union1d(kept.rows, pending)
-        if self._widened is None or self._widened[0] is not kept or not np.array_equal(self._widened[1].rows, rows):
-            sampled = np.isin(rows, kept.rows[kept.sampled])
-            self._widened = kept, Candidates(kept.machine, rows, fitting.points, sampled)
-        return self._widened[1]
+            return kept, _NONE
+        widened = self._widened
+        if widened is None or widened[0] is not kept or len(widened[1].positions(pending)) < len(pending):
+            guests = np.setdiff1d(pending, kept.rows)
+            widened = self._widened = kept, kept.with_guests(Candidates(kept.machine, guests, fitting.points)), guests
+        return widened[1], widened[1].positions(widened[2][~np.isin(widened[2], pending)])
 
 
-def _dealt(fitting: Fitting, machine: Machine, rows: Rows, query: Query, sampled: Mask) -> Iterator[Candidates]:
+def _dealt(fitting: Fitting, machine: Machine, rows: Rows, query: Query, sampled: Mask) -> Iterator[_Set]:
     """Deal available rows into a set of candidates for each slice of the batch, in proportion to the slices' sizes."""
     hands = np.resize(np.argsort(np.arange(query.count) % SLICE, kind="stable") // SLICE, len(rows))
     for hand in range(hands.max() + 1):
         dealt = np.union1d(rows[hands == hand], query.pending[-SLICE:])
-        yield Candidates(machine, dealt, fitting.points, np.isin(dealt, rows[sampled]))
+        yield Candidates(machine, dealt, fitting.points, np.isin(dealt, rows[sampled])), _NONE

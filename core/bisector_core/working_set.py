@@ -10,6 +10,7 @@ from bisector_core.data import Arrays, Floats, Mask, Matrix, Rows
 from bisector_core.features.encoded import BLOCK
 from bisector_core.features.points import combine, inner
 from bisector_core.fitting import Fitting
+from bisector_core.models.candidates import Candidates
 from bisector_core.models.machine import Machine
 from bisector_core.sampling import draw, generator, sample, stratified
 from bisector_core.strategies.registry import strategy_named
@@ -30,16 +31,15 @@ def renew(fitting: Fitting, budget: Budget) -> Arrays:
     unlabelled = np.ones(len(snapshot.pool), bool)
     unlabelled[snapshot.labels.rows] = False
     sampled = sample(len(snapshot.pool), SAMPLED, rng)
-    known = sampled if snapshot.working_set is None else np.union1d(sampled, snapshot.working_set.arrays["rows"])
-    rows = np.union1d(sampled, shortlist(fitting, unlabelled, DOUBTFUL, known, rng, budget))
+    rows = np.union1d(sampled, shortlist(fitting, unlabelled, DOUBTFUL, sampled, rng, budget))
     fitting.encoded.keep("next working set", rows, budget)
     return {"rows": rows, "sampled": np.isin(rows, sampled)}
 
 
 def shortlist(
-    fitting: Fitting, eligible: Mask, count: int, known: Rows, rng: np.random.Generator, budget: Budget
+    fitting: Fitting, eligible: Mask, count: int, sampled: Rows, rng: np.random.Generator, budget: Budget
 ) -> Rows:
-    """At most `count` eligible rows, highest priority first. The sorted rows `known` are scored in any case."""
+    """At most `count` eligible rows, highest priority first. The rows `sampled` are a sorted uniform sample."""
     machine, inputs = fitting.machine(budget), fitting.snapshot.pool.inputs
     if not len(machine.problems):
         return rng.permutation(draw(eligible, count, rng))
@@ -48,17 +48,24 @@ def shortlist(
     if len(inputs) <= _SCORED_ITEMS and entries <= _SCORED_ENTRIES:
         rows = np.arange(len(inputs))
     else:
+        last = fitting.snapshot.working_set
+        known = sampled if last is None else np.union1d(sampled, last.arrays["rows"])
         fitting.encoded.keep("known", known, budget)
-        rows = np.union1d(
-            known, _sift(fitting, machine, rank, eligible, max(count, DOUBTFUL) * 3 // 2, known, rng, budget)
-        )
+        sifted = _sift(fitting, machine, rank, eligible, max(count, DOUBTFUL) * 3 // 2, sampled, rng, budget)
+        rows = np.union1d(known, sifted)
     points = fitting.encoded.keep("scored", rows, budget)
-    ranks = np.empty(len(rows))
-    for start in range(0, len(rows), BLOCK):
+    own = getattr(strategy_named(fitting.snapshot.settings.strategy), "distances", None)
+    ranks, runs = np.empty(len(rows)), -(-len(rows) // BLOCK)
+    for run in range(runs):
         budget.check()
-        ranks[start : start + BLOCK] = rank(
-            machine.values(machine.space.adapt(points.take(slice(start, start + BLOCK))))
-        )
+        # Interleaved, so that each run has its share of the uniform sample.
+        places = np.arange(run, len(rows), runs)
+        adapted = machine.space.adapt(points.take(places))
+        if own is None:
+            ranks[places] = rank(machine.values(adapted))
+        else:
+            uniform = np.isin(rows[places], sampled) | (len(rows) == len(inputs))
+            ranks[places] = own(Candidates(machine, rows[places], lambda _, run=adapted: run, uniform))
     places = np.flatnonzero(eligible[rows])
     return rows[places[smallest(ranks[places], min(count, len(places)))]] if len(places) else places
 

@@ -106,3 +106,13 @@ def test_a_batch_larger_than_the_working_set_and_the_end_of_the_pool():
     picks = loop.suggest(4900).rows
     rest = loop.suggest(80, pending=picks).rows
     assert sorted([*picks, *rest]) == list(range(20, 5000))
+
+
+def test_items_held_outside_the_working_set_count_whatever_was_held_before():
+    loop = Loop(Settings(), *blobs(9000, spread=3)).label(np.arange(40))
+    loop.suggest()
+    outside = np.setdiff1d(np.arange(40, 9000), loop.published["working_set"]["result.rows"])
+    for pending in (outside[:30], outside[10:20], outside[15:40]):
+        picks = loop.suggest(5, pending).rows
+        assert picks.tolist() == loop.cold().suggest(5, pending).rows.tolist()
+        loop.label(picks[:1])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bisector_core.data import Floats, Mask, Rows
-from bisector_core.features.points import Points
+from bisector_core.features.points import Points, join
 from bisector_core.models.machine import Machine
 
 
@@ -19,7 +19,7 @@ class Candidates:
     ) -> None:
         self.machine, self.rows, self._points_of = machine, rows, points_of
         # Which of them form a uniform sample of the pool (m,); the rest were chosen for being in doubt.
-        self.sampled: Mask = np.ones(len(rows), bool) if sampled is None else sampled
+        self.sampled: Mask = np.ones(len(rows), bool) if sampled is None or not sampled.any() else sampled
         # The exact strategies need float64; the adaptive kernel has noise enough to hide float32's rounding.
         self._dtype = np.float32 if machine.space.view_weights else np.float64
         self._columns: Floats = np.empty((0, len(rows)), self._dtype)
@@ -37,6 +37,22 @@ class Candidates:
         """The same points before another machine with the same kernel."""
         points = self.points if self.encoded else None
         return Candidates(machine, self.rows, self._points_of if points is None else lambda _: points, self.sampled)
+
+    def with_guests(self, guests: "Candidates") -> "Candidates":
+        """These and other rows before the same machine, with the work done so far. The guests are no sample."""
+        rows = np.concatenate([self.rows, guests.rows])
+        order = np.argsort(rows, kind="stable")
+        points, sampled = join([self.points, guests.points]).take(order), np.r_[self.sampled, [False] * len(guests)]
+        both = Candidates(self.machine, rows[order], lambda _: points, sampled[order])
+        both._columns = np.hstack([self.columns, guests.columns]).take(order, axis=1)
+        both._column_count = len(both._columns)
+        if self._whitened_count:
+            both._whitened = np.hstack([self.whitened, guests.whitened]).take(order, axis=1)
+            both._whitened_count, both._explained = (
+                len(both._whitened),
+                np.r_[self._explained, guests._explained][order],
+            )
+        return both
 
     def positions(self, rows: Rows) -> Rows:
         """Where those of `rows` that are candidates stand."""

@@ -32,6 +32,7 @@ class Strategy(Protocol):
     - `check(settings)`, which raises `Unsolvable`, and `warm_up()`, which compiles its loops.
     - `priority(scores, labels, settings) -> (n,)`: the higher, the more an item with these scores (n, classes)
       belongs in the working set. The default is nearness to a boundary.
+    - `distances(candidates) -> (m,)`: the lower, the more so. It has the last word where variances count too.
     """
 
     def choose(self, round: Round) -> Batch:
