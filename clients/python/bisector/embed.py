@@ -23,7 +23,7 @@ class Embedder:
         try:
             from huggingface_hub import hf_hub_download
             from onnxruntime import InferenceSession
-            from tokenizers import Tokenizer
+            from tokenizers import Padding, Tokenizer, Truncation
         except ImportError as error:
             raise BisectorError(f"embedding needs {error.name}: pip install 'bisector[embed]'") from error
         try:
@@ -33,14 +33,14 @@ class Embedder:
             else:
                 vocabulary = hf_hub_download(str(model), "tokenizer.json")
                 network = hf_hub_download(str(model), "onnx/model.onnx")
-            self._tokenizer = Tokenizer.from_file(vocabulary)
+            tokenizer = Tokenizer.from_file(vocabulary)
             self._session = InferenceSession(network, providers=["CPUExecutionProvider"])
         # The three libraries' errors have no other base in common.
         except Exception as error:
             raise InvalidArgument(f"can't load the embedding model {str(model)!r}: {error}", field="model") from error
-        self._tokenizer.enable_truncation(max_tokens)
-        padding = self._tokenizer.padding or {}
-        self._tokenizer.enable_padding(pad_id=padding.get("pad_id", 0))
+        tokenizer.truncation = Truncation(max_tokens)
+        tokenizer.padding = Padding(pad_id=tokenizer.padding.pad_id if tokenizer.padding else 0)
+        self._tokenizer = tokenizer.compile()
         # No token is anywhere near this long, so the rest of a text need not even be split.
         self._most_characters = 32 * max_tokens
 

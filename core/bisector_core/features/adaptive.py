@@ -17,11 +17,12 @@ from bisector_core.arrays import nest, section
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Arrays, Floats, Inputs, Labels, Mask, Matrix
 from bisector_core.features import term_views, vector_views
+from bisector_core.features.flatness import flatness
 from bisector_core.features.mixture import Mixture
 from bisector_core.features.points import Points, join
 from bisector_core.features.space import Space
 from bisector_core.features.view_weights import MOST_LABELS, PRIOR_NOISE, weigh_views
-from bisector_core.features.views import Encoding, Source, View
+from bisector_core.features.views import Encoding, Lesson, Source, View
 from bisector_core.settings import Settings
 
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 8_000_000
@@ -31,6 +32,10 @@ _TABLE_WIDTH = 512
 # How much a guessed label counts beside a real one.
 _GUESS_WEIGHT = 0.5
 _SCREENING_NOISE = 0.4
+# Below this weight of the graph, and from this many labels on, it is worth asking whether the boundaries are flat.
+_FEW_CLUSTERS, _FLAT_LABELS = 0.15, 30
+# A view with less weight costs more time than it is worth.
+_LEAST_WEIGHT = 0.005
 
 
 class AdaptiveSpace:
@@ -134,18 +139,27 @@ def fit_weights(
 
     some = np.linspace(0, count - 1, min(count, MOST_LABELS)).astype(np.intp)
     outputs = signs.shape[1] - (not settings.multi_label)
-    shares, noise = weigh_views([_gram(view, some) for view in views], signs[some], outputs, budget)
-    noise = _temper(noise)
+    grams = np.array([_gram(view, some) for view in views])
+    shares, noise = weigh_views(grams, signs[some], outputs, budget)
+    if outputs > 1 and not settings.multi_label and "terms" not in encodings:
+        # Much of what looks like noise is only the misfit of one class against many. Terms need the damping anyway.
+        noise = min(noise, (noise * PRIOR_NOISE) ** 0.5)
+    if views[0].name == "linear" and shares[-1] < _FEW_CLUSTERS and count >= _FLAT_LABELS:
+        flat, flat_noise = flatness(grams[0], np.tensordot(shares, grams, 1), members[some], settings.multi_label)
+        shares, noise = (1 - flat) * shares + flat * np.eye(len(views))[0], noise ** (1 - flat) * flat_noise**flat
     weights = dict(zip((view.name for view in views), shares.tolist(), strict=True))
 
-    guessed = _guess(views, weights, noise, members, settings.multi_label)
-    fitted = {"noise": np.array(noise)}
+    answers = np.empty(0, np.intp) if settings.multi_label else members.argmax(axis=1)
+    lesson = Lesson(_guess(views, weights, noise, members, settings.multi_label), answers)
+    fitted, final = {"noise": np.array(noise)}, {}
     for name, items in encodings.items():
         budget.check()
-        learned, own = space.sources[name].learn(items, guessed, {v.name: weights[v.name] for v in by_source[name]})
+        learned, own = space.sources[name].learn(
+            items, lesson, {view.name: weights[view.name] for view in by_source[name]}
+        )
         fitted |= nest(name, learned)
-        fitted |= nest("weights", {view: np.array(weight) for view, weight in own.items()})
-    return fitted
+        final |= {view: weight for view, weight in own.items() if weight >= _LEAST_WEIGHT}
+    return fitted | nest("weights", {view: np.array(weight / sum(final.values())) for view, weight in final.items()})
 
 
 def reweigh(space: Space, weights: Arrays) -> Space:
@@ -166,10 +180,6 @@ def _screens(settings: Settings) -> bool:
 
 def _is_table(vectors: Matrix) -> bool:
     return isinstance(vectors, np.ndarray) or vectors.shape[1] <= _TABLE_WIDTH
-
-
-def _temper(z):
-    return z
 
 
 def _no_inputs(index: Arrays) -> Inputs:

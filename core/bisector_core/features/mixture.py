@@ -57,6 +57,8 @@ class Mixture:
                 total += rows @ (basis.T @ coefficients).astype(rows.dtype)
             else:
                 total += inner(rows, basis) @ coefficients
+        if not self._bumps:
+            return total
         step = max(64, _BLOCK_VALUES // len(support))
         radial = Points(points.parts[len(self._linear) :])
         for start in range(0, len(points), step):

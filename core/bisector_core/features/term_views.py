@@ -12,7 +12,7 @@ from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features import text
 from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import Encoding, View, principal_directions, unit
+from bisector_core.features.views import Encoding, Lesson, View, principal_directions, unit
 
 _MOST_TERMS = 2**16
 _TOPICS, _BROAD_TOPICS = 100, 25
@@ -25,7 +25,9 @@ _RARITY_POWER = 1.5
 _LEAD = 90.0
 # The share of the weight that moves from the plain views to the learned ones.
 _LEARNED = 0.6
-_PROFILE = 0.25
+_PROFILE = 0.18
+# A labelled text that taught the weights much would seem easy when left out, and make the probabilities too sure.
+_OWN_LABEL = 0.3
 
 
 def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
@@ -70,8 +72,9 @@ class TermViews:
         phrasing = _rescaled(items.rows, self._index["phrasing"])
         return [View("terms", items.rows), View("phrasing", phrasing), *_topical(items)]
 
-    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
-        rows, guesses, total = items.rows, guesses @ _leading_classes(guesses), sum(weights.values())
+    def learn(self, items: Encoding, lesson: Lesson, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        rows, guesses, total = items.rows, lesson.guesses @ _leading_classes(lesson.guesses), sum(weights.values())
+        guesses[: len(lesson.answers)] *= _OWN_LABEL
         relevance = _relevance(rows, guesses)
         shares = {name: (1 - _LEARNED) * weight for name, weight in weights.items()}
         shares["class profiles"] = _LEARNED * _PROFILE * total

@@ -9,18 +9,21 @@ from scipy.linalg import eigh
 
 from bisector_core.arrays import nest, section
 from bisector_core.data import Arrays, Floats, Inputs, Matrix
+from bisector_core.features.flatness import fit_wedges, wedge_features
 from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import Encoding, View, principal_directions, spread_of
+from bisector_core.features.views import Encoding, Lesson, View, principal_directions, spread_of
 
 _COORDINATES = 128
 _GRAPH_COORDINATES = 31
 _STEPS, _LEARNED_STEPS = 60, 16
 _KNOTS = 129
-_BENT = {"linear": 0.0, "wide RBF": 0.5, "narrow RBF": 1.0, "graph": 1.0}
-# Below this weight, learned views are not worth their time.
+# The learned views are local ones, so they take their weight from the plain views, as far as those are local too.
+_GIVEN_UP = {"linear": 0.0, "wide RBF": 0.3, "narrow RBF": 0.6, "graph": 0.6}
+# Below this weight they are not worth their time.
 _LEAST_LEARNED = 0.05
-_LEARNED = 0.6
+# The weight of the wedges where the boundaries are flat, and the most numbers that their fit may have.
+_WEDGES, _WEDGE_WEIGHTS = 0.25, 2**14
 
 
 def fit(vectors: Floats, rng: np.random.Generator) -> Arrays:
@@ -58,19 +61,25 @@ class VectorViews:
             View("graph", items.graph),
         ]
 
-    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
-        # The learned views are local ones, so they share in the weight that the labels gave to the plain local views.
-        kept = {name: weight * (1 - _LEARNED * _BENT[name]) for name, weight in weights.items()}
+    def learn(self, items: Encoding, lesson: Lesson, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        kept = {name: weight * (1 - _GIVEN_UP[name]) for name, weight in weights.items()}
         moved = sum(weights.values()) - sum(kept.values())
-        if moved < _LEAST_LEARNED:
-            return {}, dict(weights)
-        metric = _discriminant_metric(items.coordinates, guesses)
-        stretched = items.coordinates @ metric[:, :_GRAPH_COORDINATES]
-        graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0))
-        shares = {"learned wide RBF": moved / 4, "learned narrow RBF": moved / 4, "learned graph": moved / 2}
-        return {"metric": metric, **nest("graph", graph)}, kept | shares
+        if moved >= _LEAST_LEARNED:
+            metric = _discriminant_metric(items.coordinates, lesson.guesses)
+            stretched = items.coordinates @ metric[:, :_GRAPH_COORDINATES]
+            graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0))
+            shares = {"learned wide RBF": moved / 4, "learned narrow RBF": moved / 4, "learned graph": moved / 2}
+            return {"metric": metric, **nest("graph", graph)}, kept | shares
+        if weights["linear"] > 0.8 and 2 < len(np.unique(lesson.answers)) <= _WEDGE_WEIGHTS / (
+            64 + items.rows.shape[1]
+        ):
+            shares = {"linear": (1 - _WEDGES) * weights["linear"], "wedges": _WEDGES * weights["linear"]}
+            return {"wedges": fit_wedges(items.rows[: len(lesson.answers)], lesson.answers)}, {**weights, **shares}
+        return {}, dict(weights)
 
     def learned_views(self, learned: Arrays) -> Callable[[Encoding], list[View]]:
+        if "wedges" in learned:
+            return lambda items: [*self.views(items), View("wedges", wedge_features(items.rows, learned["wedges"]))]
         metric, graph = learned["metric"], Graph(section("graph", learned))
 
         def views(items: Encoding) -> list[View]:

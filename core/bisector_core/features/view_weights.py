@@ -1,7 +1,5 @@
 """How far the labels support each view: the marginal likelihood of a Gaussian process on the mixed kernel."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
@@ -17,8 +15,8 @@ _PRIOR_PRECISION = 0.5
 _LEAST_NOISE = 0.005
 
 
-def weigh_views(grams: Sequence[Floats], signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
-    """Weights that sum to 1 and the noise, for the views' Gram matrices (l, l) and the classes' signs (l, classes).
+def weigh_views(grams: Floats, signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
+    """Weights that sum to 1 and the noise, for the views' Gram matrices (views, l, l) and the classes' signs (l, classes).
 
     The classes count as `outputs` independent observations.
     """

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bisector_core.data import Arrays, Floats, Inputs, Matrix
+from bisector_core.data import Arrays, Floats, Inputs, Matrix, Rows
 from bisector_core.features.points import squared_norms
 
 
@@ -31,6 +31,15 @@ class Encoding(NamedTuple):
     graph: Floats
 
 
+class Lesson(NamedTuple):
+    """What the labels say of n items, of which the labelled ones come first."""
+
+    # How much each item counts for each class (n, classes).
+    guesses: Floats
+    # The class numbers of the labelled items; none in a multi-label project.
+    answers: Rows
+
+
 class Source(Protocol):
     """Terms or dense vectors. Its `views` need no labels; `learn` fits further ones to a guess at the pool's labels."""
 
@@ -38,11 +47,8 @@ class Source(Protocol):
 
     def views(self, items: Encoding) -> list[View]: ...
 
-    def learn(self, items: Encoding, guesses: Floats, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
-        """What `learned_views` needs, and how those divide the `weights` of `views` among them.
-
-        `guesses` (n, classes) says how much each item counts for each class.
-        """
+    def learn(self, items: Encoding, lesson: Lesson, weights: Mapping[str, float]) -> tuple[Arrays, dict[str, float]]:
+        """What `learned_views` needs, and how those divide the `weights` of `views` among them."""
 
     def learned_views(self, learned: Arrays) -> Callable[[Encoding], list[View]]: ...
 

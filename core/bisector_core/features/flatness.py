@@ -1,0 +1,79 @@
+"""Whether the classes are divided by flat boundaries, so that every view but the linear one only gets in the way.
+
+A regression on ±1, which weighs the views, can't tell: the step at a boundary looks bent to it, the more so as labels
+gather there. This compares the evidence of Gaussian-process classifiers instead (Laplace's approximation, Rasmussen
+and Williams 2006, section 3.4).
+"""
+
+import itertools
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, log_softmax, softmax
+
+from bisector_core.data import Floats, Mask, Rows
+
+_AMPLITUDES = (10.0, 100.0, 1000.0)
+_MOST_CLASSES = 5
+# Flat boundaries must be this much more likely, as a logarithm, to get half the say.
+_DOUBT = 2.5
+
+
+def flatness(linear: Floats, mixed: Floats, members: Mask, multi_label: bool) -> tuple[float, float]:
+    """The probability that the Gram matrix `linear` is right rather than `mixed`, and the noise that suits it."""
+    largest = np.argsort(-members.sum(axis=0), kind="stable")[:_MOST_CLASSES]
+    if multi_label:
+        problems = [(np.arange(len(members)), members[:, one]) for one in largest[:2]]
+    else:
+        # Pairs, because one class against the rest is bent even where each pair is flat.
+        pairs = [(np.flatnonzero(members[:, a] | members[:, b]), a) for a, b in itertools.combinations(largest, 2)]
+        problems = [(rows, members[rows, one]) for rows, one in pairs]
+    flat, bent = (
+        np.sum([_evidence(gram[rows][:, rows], positive) for rows, positive in problems if len(rows)] or [0], axis=0)
+        for gram in (linear, mixed)
+    )
+    return float(expit(flat.max() - bent.max() - _DOUBT)), 5 / _AMPLITUDES[flat.argmax()]
+
+
+def fit_wedges(rows: Floats, answers: Rows) -> Floats:
+    """Multinomial logistic regression on the class numbers `answers`: weights and a last row of biases, rescaled."""
+    design = np.column_stack([rows, np.ones(len(rows))])
+    members = answers[:, None] == np.unique(answers)
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(design @ flat.reshape(-1, members.shape[1]), axis=1)
+        return flat @ flat / 200 - logs[members].sum(), flat / 100 + (design.T @ (np.exp(logs) - members)).ravel()
+
+    start = np.zeros(design.shape[1] * members.shape[1])
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x.reshape(design.shape[1], -1)
+    return np.asarray(weights / ((design @ weights).std() + 1e-9), np.float32)
+
+
+def wedge_features(rows: Floats, weights: Floats) -> Floats:
+    """Features that make one class against the rest flat too, where the classes are wedges between flat boundaries.
+
+    A class has the top score exactly where its score exceeds the mean of the top two.
+    """
+    scores = rows @ weights[:-1] + weights[-1]
+    return np.column_stack(
+        [np.sort(scores, axis=1)[:, -2:].mean(axis=1), softmax(5 * scores, axis=1) if len(rows) else scores]
+    )
+
+
+def _evidence(gram: Floats, positive: Mask) -> Floats:
+    """The log marginal likelihood at each amplitude, by Newton's method from the last one's mode."""
+    signs, values, found = np.where(positive, 1.0, -1.0), np.zeros(len(positive)), []
+    for amplitude in _AMPLITUDES:
+        kernel = amplitude * (gram.astype(np.float64) + 1)
+        for _ in range(12):
+            wrong = expit(-signs * values)
+            roots = np.sqrt(wrong * (1 - wrong))
+            factor = lapack.dpotrf((np.eye(len(signs)) + roots[:, None] * kernel * roots).T, lower=True)[0]
+            pull = roots**2 * values + signs * wrong
+            coefficients = pull - roots * lapack.dpotrs(factor, roots * (kernel @ pull), lower=True)[0]
+            last, values = values, kernel @ coefficients
+            if np.abs(expit(values) - expit(last)).max() < 0.02:
+                break
+        found.append(log_expit(signs * values).sum() - coefficients @ values / 2 - np.log(factor.diagonal()).sum())
+    return np.array(found)
