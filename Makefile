@@ -75,5 +75,5 @@ $(UV):
 	touch $@
 
 .venv/.%: uv.lock | $(UV)
-	$(SYNC) --group $*
+	$(SYNC) --extra embed --group $*
 	touch $@

@@ -105,17 +105,20 @@ class Project:
         return self.shelf.serials(state, ids, field)
 
     @contextmanager
-    def view(self, call: Call, look: Callable[[State], T], suggesting: bool = False) -> Iterator[View[T]]:
+    def view(
+        self, call: Call, look: Callable[[State], T], suggesting: bool = False, only: str | None = None
+    ) -> Iterator[View[T]]:
         """Hold the learner, once it has every acknowledged label and the heavy work that it can't do without.
 
         `look` runs under the journal's lock on the same state, and may raise to refuse before any work is done.
+        A call that needs `only` one kind of heavy work waits for no other.
         """
         with ExitStack() as waiting:
             seated = False
             while True:
                 call.acquire(self._learner_lock)
                 try:
-                    view, awaited = self._prepare(call, look, suggesting)
+                    view, awaited = self._prepare(call, look, suggesting, only)
                     if awaited is None:
                         waiting.close()
                         yield view
@@ -154,7 +157,9 @@ class Project:
             self._next_snapshot = time.monotonic() + SNAPSHOT_PAUSE_SECONDS
             self._workshop.start(lambda: self.journal.take_snapshot(Call()))
 
-    def _prepare(self, call: Call, look: Callable[[State], T], suggesting: bool) -> tuple[View[T], str | None]:
+    def _prepare(
+        self, call: Call, look: Callable[[State], T], suggesting: bool, only: str | None = None
+    ) -> tuple[View[T], str | None]:
         """The view, and the kind of background work that must be published before it can be used."""
         while True:
             view = self.journal.read(call, lambda state: self._capture(state, look))
@@ -162,7 +167,7 @@ class Project:
                 return view, None
             with metrics.phase("fit", view.settings.strategy):
                 view.learner.update(view.items.pool, view.labels, view.published)
-                due = view.learner.next_job(suggesting)
+                due = [job for job in view.learner.next_job(suggesting) if only in (None, job.kind)]
                 if inline := next((job for job in due if job.inline), None):
                     self._jobs.run(inline, view.basis)
                     call.check(f"the project's {inline.kind}")
