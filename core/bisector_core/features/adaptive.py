@@ -32,7 +32,8 @@ _TABLE_WIDTH = 512
 # How much a guessed label counts beside a real one.
 _GUESS_WEIGHT = 0.5
 _SCREENING_NOISE = 0.4
-# Below this weight of the graph, and from this many labels on, it is worth asking whether the boundaries are flat.
+# Below this weight of the graph, and from this many labels a class on, it is worth asking whether the
+# boundaries are flat. With fewer, any two classes look so.
 _FEW_CLUSTERS, _FLAT_LABELS = 0.15, 30
 # A view with less weight costs more time than it is worth.
 _LEAST_WEIGHT = 0.005
@@ -144,7 +145,7 @@ def fit_weights(
     if outputs > 1 and not settings.multi_label and "terms" not in encodings:
         # Much of what looks like noise is only the misfit of one class against many. Terms need the damping anyway.
         noise = min(noise, (noise * PRIOR_NOISE) ** 0.5)
-    if views[0].name == "linear" and shares[-1] < _FEW_CLUSTERS and count >= _FLAT_LABELS:
+    if views[0].name == "linear" and shares[-1] < _FEW_CLUSTERS and len(some) >= _FLAT_LABELS * outputs:
         flat, flat_noise = flatness(grams[0], np.tensordot(shares, grams, 1), members[some], settings.multi_label)
         shares, noise = (1 - flat) * shares + flat * np.eye(len(views))[0], noise ** (1 - flat) * flat_noise**flat
     weights = dict(zip((view.name for view in views), shares.tolist(), strict=True))
@@ -168,7 +169,7 @@ def reweigh(space: Space, weights: Arrays) -> Space:
 
 
 def warm_up() -> None:
-    inputs = Inputs(np.array(["a b", "b c"], object), np.array([[0, 0], [1, 100]], np.float32))
+    inputs = Inputs(np.array(["a b", "b c"], object), np.array([[0, 0, 0], [1, 1, 100]], np.float32))
     space = load(fit_index(inputs, Settings(), np.random.default_rng(0), UNLIMITED), Settings())
     space.adapt(space.encode(inputs))
 

@@ -8,17 +8,17 @@ import scipy.sparse as sp
 
 from bisector_core.data import Arrays, Floats, Matrix
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import unit
+from bisector_core.features.views import product, sparse_product, unit
 
-_MOST_ANCHORS = 3000
+MOST_ANCHORS = 3000
 _NEIGHBOURS = 14
 _SIGNALS = 128
 # This many rows of distances stay in the processor's cache.
-_BLOCK = 64
-_LANES = 128
+_BLOCK = 48
+_LANES = 64
 
 
-def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator) -> Arrays:
+def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator, most: int = MOST_ANCHORS) -> Arrays:
     """Let random signals on the anchors diffuse, so that anchors which short walks connect end up alike.
 
     Inner products of the signals estimate the graph's diffusion kernel, with no eigenvectors to find.
@@ -26,17 +26,16 @@ def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator) -> Arra
     anchors = coordinates.astype(np.float16)
     # Copies of one item would be each other's only neighbours.
     distinct = np.unique((anchors * rng.standard_normal(anchors.shape[1])).sum(axis=1), return_index=True)[1]
-    anchors = anchors[np.sort(rng.permutation(distinct)[:_MOST_ANCHORS])]
+    anchors = anchors[np.sort(rng.permutation(distinct)[:most])]
     signals = rng.standard_normal((len(anchors), _SIGNALS), np.float32)
     links = Graph({"anchors": anchors, "signals": signals}).links(anchors.astype(np.float32))
     # Each anchor is its own nearest, which would only slow the walk.
     links.data[links.indptr[:-1]] *= 0.01
     walk = links + links.T
     walk = sp.diags_array(1 / (walk.sum(axis=1) + np.float32(1e-9))) @ walk
-    walk = walk.indptr.astype(np.int32), walk.indices.astype(np.int32), walk.data
     total = np.zeros_like(signals)
     for step in range(1, steps + 1):
-        signals = _product(*walk, signals)
+        signals = product(walk, signals)
         if 10 * step >= steps:
             total += signals
     return {"anchors": anchors, "signals": unit(total - total.mean(axis=0)).astype(np.float16)}
@@ -54,7 +53,7 @@ class Graph:
 
     def features(self, coordinates: Floats) -> Floats:
         """Each item takes the mean signal of its nearest anchors."""
-        return unit(_product(*self._links(coordinates), self._signals))
+        return unit(sparse_product(*self._links(coordinates), self._signals))
 
     def links(self, coordinates: Floats) -> Matrix:
         """Weights (n, anchors) on each row's nearest anchors, nearest first, which sum to about 1.
@@ -82,47 +81,35 @@ class Graph:
 def _largest(matrix: Any, places: Any, values: Any) -> None:
     """Find each row's largest entries, in falling order.
 
-    The row is dealt into lanes, whose maxima vector instructions find. Only the lanes with the largest maxima can
-    hold the answer, so only they are searched.
+    The row is dealt into lanes, whose maxima vector instructions find and rank. Only the lanes with the largest
+    maxima can hold the answer, so only they are searched.
     """
     width, count = matrix.shape[1], places.shape[1]
-    maxima, lanes = np.empty(min(_LANES, width), np.float32), np.zeros(count, np.int32)
+    maxima, found = np.empty(_LANES, np.float32), np.empty(width + 1, np.int32)
     for row in range(len(matrix)):
-        line, best = matrix[row], values[row]
+        line, best, where = matrix[row], values[row], places[row]
         maxima[:] = -np.inf
         for start in range(0, width, _LANES):
-            run = line[start : start + _LANES]
-            for lane in range(len(run)):
-                maxima[lane] = run[lane] if run[lane] > maxima[lane] else maxima[lane]
+            for lane in range(min(_LANES, width - start)):
+                value = line[np.uint64(start + lane)]
+                maxima[lane] = value if value > maxima[lane] else maxima[lane]
+        floor = np.float32(np.inf)
+        for lane in range(_LANES):
+            above = np.int32(0)
+            for other in range(_LANES):
+                above = np.int32(above + (maxima[other] > maxima[lane]))
+            floor = min(floor, maxima[lane] if above < count else np.float32(np.inf))
+        size = 0
+        for lane in range(_LANES):
+            if maxima[lane] >= floor:
+                for column in range(lane, width, _LANES):
+                    found[np.uint64(size)] = column
+                    size += line[np.uint64(column)] >= floor
         best[:] = -np.inf
-        for lane in range(len(maxima)):
-            if maxima[lane] > best[-1]:
-                _insert(best, lanes, maxima[lane], lane)
-        floor = best[-1]
-        best[:] = -np.inf
-        for lane in lanes:
-            for column in range(lane, width, _LANES):
-                if line[column] >= floor and line[column] > best[-1]:
-                    _insert(best, places[row], line[column], column)
-
-
-@numba.njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
-def _insert(values: Any, places: Any, value: float, place: int) -> None:
-    at = len(values) - 1
-    while at > 0 and values[at - 1] < value:
-        values[at], places[at] = values[at - 1], places[at - 1]
-        at -= 1
-    values[at], places[at] = value, place
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _product(starts: Any, columns: Any, weights: Any, signals: Any) -> Any:
-    """Sparse rows times `signals`. Unlike SciPy's loop, this one is compiled for the processor's widest vectors."""
-    product = np.zeros((len(starts) - 1, signals.shape[1]), np.float32)
-    for row in range(len(product)):
-        sums = product[row]
-        for entry in range(starts[row], starts[row + 1]):
-            signal, weight = signals[columns[entry]], weights[entry]
-            for place in range(len(sums)):
-                sums[place] += weight * signal[place]
-    return product
+        for column in found[:size]:
+            value, at = line[column], count - 1
+            if value > best[at]:
+                while at > 0 and best[at - 1] < value:
+                    best[at], where[at] = best[at - 1], where[at - 1]
+                    at -= 1
+                best[at], where[at] = value, column

@@ -12,10 +12,10 @@ from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features import text
 from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.points import squared_norms
-from bisector_core.features.views import Encoding, Lesson, View, principal_directions, unit
+from bisector_core.features.views import Encoding, Lesson, View, principal_directions, product, unit
 
 _MOST_TERMS = 2**16
-_TOPICS, _BROAD_TOPICS = 100, 25
+_TOPICS, _BROAD_TOPICS = 96, 24
 _STEPS = 2
 # By kind of term: its weight among all terms, and in the view of phrasing, which counts common words in full.
 _KIND_WEIGHTS = np.array([1.0, 0.6, 0.5, 0.3], np.float32)
@@ -45,7 +45,7 @@ def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
     # The largest array of an index; half precision is plenty for it.
     index["topics"] = principal_directions(rows, _TOPICS, rng).astype(np.float16)
     budget.check()
-    coordinates = rows @ index["topics"].astype(np.float32)
+    coordinates = product(rows, index["topics"].astype(np.float32))
     index["mean"] = coordinates.mean(axis=0)
     return {**index, **nest("graph", fit_graph(unit(coordinates - index["mean"]), _STEPS, rng))}
 
@@ -53,14 +53,14 @@ def fit(sample: Inputs, rng: np.random.Generator, budget: Budget) -> Arrays:
 class TermViews:
     def __init__(self, index: Arrays) -> None:
         self._index, self._graph = index, Graph(section("graph", index))
-        self._topics = index["topics"].astype(np.float32)
+        self._topics = np.array(index["topics"], np.float32, order="C")
 
     def encode(self, inputs: Inputs) -> Encoding:
         if inputs.texts is None:
             rows = self.screen(inputs)
         else:
             rows = self._vocabulary.encode(text.words_and_fragments(inputs.texts), _LEAD)
-        coordinates = unit(rows @ self._topics - self._index["mean"])
+        coordinates = unit(product(rows, self._topics) - self._index["mean"])
         return Encoding(rows, coordinates, self._graph.features(coordinates))
 
     def screen(self, inputs: Inputs) -> Matrix:
@@ -95,7 +95,7 @@ class TermViews:
 
         def views(items: Encoding) -> list[View]:
             terms = _rescaled(items.rows, scales)
-            return [View("terms", terms), View("class profiles", terms @ profiles, 0.5), *_topical(items)]
+            return [View("terms", terms), View("class profiles", product(terms, profiles), 0.5), *_topical(items)]
 
         return views
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from bisector_core.data import Floats, Matrix, Rows
@@ -184,17 +185,22 @@ def _weighted_counts(
 ) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32]]:
     values, columns = np.empty(len(hashes), np.float32), np.empty(len(hashes), np.int32)
     ends, counts, stop = np.zeros(len(offsets), np.int32), np.zeros(len(terms), np.int32), 0
-    firsts = np.empty(len(terms), np.int32)
+    # One bit a column marks those in the text, and reading the bits back sorts them.
+    firsts, marks = np.empty(len(terms), np.int32), np.zeros(len(terms) // 64 + 1, np.uint64)
     for text in range(len(offsets) - 1):
         start = stop
         for at in range(offsets[text], offsets[text + 1]):
             column = slots[_find(hashes[at], terms, slots)]
             if column >= 0:
                 if counts[column] == 0:
-                    columns[stop], firsts[column] = column, at - offsets[text]
-                    stop += 1
+                    firsts[column] = at - offsets[text]
+                    marks[column >> 6] |= np.uint64(1) << np.uint64(column & 63)
                 counts[column] += 1
-        columns[start:stop].sort()
+        for word in range(len(marks)):
+            while marks[word]:
+                columns[stop] = 64 * word + np.int64(trailing_zeros(marks[word]))
+                marks[word] &= marks[word] - np.uint64(1)
+                stop += 1
         square = 1e-30
         for at in range(start, stop):
             column = columns[at]

@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 from bisector_core.arrays import nest, section
 from bisector_core.data import Arrays, Floats, Inputs, Matrix
 from bisector_core.features.flatness import fit_wedges, wedge_features
-from bisector_core.features.graph import Graph, fit_graph
+from bisector_core.features.graph import MOST_ANCHORS, Graph, fit_graph
 from bisector_core.features.points import squared_norms
 from bisector_core.features.views import Encoding, Lesson, View, principal_directions, spread_of
 
@@ -36,7 +36,7 @@ def fit(vectors: Floats, rng: np.random.Generator) -> Arrays:
     coordinates = rows @ index["directions"]
     index["shrink"] = np.array(1 / spread_of(coordinates), np.float32)
     coordinates *= index["shrink"]
-    return {**index, **nest("graph", fit_graph(coordinates[:, :_GRAPH_COORDINATES], _STEPS, rng))}
+    return {**index, **nest("graph", fit_graph(coordinates[:, :_GRAPH_COORDINATES], _STEPS, rng, _anchors(rows)))}
 
 
 class VectorViews:
@@ -67,7 +67,7 @@ class VectorViews:
         if moved >= _LEAST_LEARNED:
             metric = _discriminant_metric(items.coordinates, lesson.guesses)
             stretched = items.coordinates @ metric[:, :_GRAPH_COORDINATES]
-            graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0))
+            graph = fit_graph(stretched, _LEARNED_STEPS, np.random.default_rng(0), _anchors(items.rows))
             shares = {"learned wide RBF": moved / 4, "learned narrow RBF": moved / 4, "learned graph": moved / 2}
             return {"metric": metric, **nest("graph", graph)}, kept | shares
         if weights["linear"] > 0.8 and 2 < len(np.unique(lesson.answers)) <= _WEDGE_WEIGHTS / (
@@ -106,6 +106,11 @@ def _discriminant_metric(coordinates: Floats, guesses: Floats) -> Floats:
     ratios = np.maximum(ratios, 1e-9)
     metric = (directions * (ratios + 0.1 * ratios.mean()) ** 0.25)[:, ::-1].astype(np.float32)
     return np.asarray(metric / np.float32(spread_of(coordinates @ metric)))
+
+
+def _anchors(rows: Floats) -> int:
+    """A graph sees little of wide rows, and is not worth as fine a search there."""
+    return MOST_ANCHORS if rows.shape[1] <= _COORDINATES else MOST_ANCHORS // 2
 
 
 def _scales_differ(vectors: Floats) -> bool:

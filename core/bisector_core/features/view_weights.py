@@ -16,7 +16,7 @@ _LEAST_NOISE = 0.005
 
 
 def weigh_views(grams: Floats, signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
-    """Weights that sum to 1 and the noise, for the views' Gram matrices (views, l, l) and the classes' signs (l, classes).
+    """Weights that sum to 1 and the noise, for Gram matrices (views, l, l) and signs (l, classes).
 
     The classes count as `outputs` independent observations.
     """

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import numba
 import numpy as np
+from scipy.linalg import qr
 
 from bisector_core.data import Arrays, Floats, Inputs, Matrix, Rows
 from bisector_core.features.points import squared_norms
@@ -71,10 +73,34 @@ def spread_of(rows: Floats) -> float:
 def principal_directions(rows: Matrix, count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` leading right singular vectors (width, k), by randomised subspace iteration; at least one."""
     basis = rng.standard_normal((rows.shape[0], min(count + 10, *rows.shape)), np.float32)
+    columns = rows.T if isinstance(rows, np.ndarray) else rows.T.tocsr()
     for _ in range(3):
-        basis = np.linalg.qr(rows @ (rows.T @ basis))[0]
-    directions = rows.T @ basis
+        basis = qr(product(rows, product(columns, basis)), mode="economic", check_finite=False)[0]
+    directions = product(columns, basis)
     precise = directions.astype(np.float64)
     squares, rotation = np.linalg.eigh(precise.T @ precise)
     kept = np.argsort(-squares)[: np.clip(np.count_nonzero(squares > 1e-10 * squares[-1]), 1, count)]
     return np.asarray(directions @ (rotation[:, kept] / np.sqrt(np.maximum(squares[kept], 1e-20))).astype(np.float32))
+
+
+def product(rows: Matrix, dense: Floats) -> Floats:
+    """rows @ dense in float32. Unlike SciPy's, the sparse loop is compiled for the processor's widest vectors."""
+    if isinstance(rows, np.ndarray) or dense.shape[1] < 16:
+        return np.asarray(rows @ dense)
+    if rows.shape[1] != len(dense):
+        raise ValueError(f"expected {rows.shape[1]} rows, got {len(dense)}")
+    arrays = (rows.indptr, np.int32), (rows.indices, np.int32), (rows.data, np.float32), (dense, np.float32)
+    return np.asarray(sparse_product(*(np.require(array, kind, "CW") for array, kind in arrays)))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+def sparse_product(starts: Any, columns: Any, values: Any, dense: Any) -> Any:
+    """The loop of `product`, on the arrays of a CSR matrix, which it does not check."""
+    out = np.zeros((len(starts) - 1, dense.shape[1]), np.float32)
+    for row in range(len(out)):
+        sums = out[row]
+        for entry in range(starts[row], starts[row + 1]):
+            line, value = dense[np.uint64(columns[entry])], values[entry]
+            for place in range(len(sums)):
+                sums[place] += value * line[place]
+    return out

@@ -25,6 +25,8 @@ _TARGETS = 200
 _DOUBTFUL = 0.3
 # In a multi-label project: how many items compete for a class's turn, and how many classes have one in a batch.
 _TURN_SHORTLIST, _TURNS = 20, 32
+# The unclaimed items' chance of a turn: a share of all the classes', and more for each class that has no label yet.
+_NOVEL, _UNSEEN = 0.1, 0.7
 
 
 def choose(round: Round) -> Batch:
@@ -35,8 +37,9 @@ def choose(round: Round) -> Batch:
     candidates = round.candidates
     away = distances(candidates)
     doubt = ndtr(away * (-1.5 / max(_quantile(away[candidates.sampled], _DOUBTFUL), 1e-6))) + 1e-12
-    # Early on the boundary is rough, and being typical counts for more than being nearest to it.
-    shortlist = _nearest(round, away, max(min(6000 // len(round.labels), 150), 40, 3 * round.count))
+    # While a class has few labels its boundary is rough, and being typical counts for more than being nearest to it.
+    wide = max(min(6000 // len(round.labels), 150), min(1500 * len(round.machine.problems) // len(round.labels), 500))
+    shortlist = _nearest(round, away, max(wide, 40, 3 * round.count))
     chances = np.cumsum(doubt * (round.unlabelled & candidates.sampled) + 1e-15)
     targets = np.searchsorted(chances[:-1], (np.arange(_TARGETS) + round.rng.random()) * (chances[-1] / _TARGETS))
     picks, shares = most_telling(candidates, shortlist, doubt[None, shortlist], targets, round.pending, round.count)
@@ -92,9 +95,6 @@ def _class_by_class(round: Round) -> Batch:
     picks, _ = most_telling(candidates, shortlist, preferences, shortlist, round.pending, round.count)
     reasons = "in doubt for one class, and typical of such items", "typical of the items that no class claims"
     return Batch(picks, [reasons[int(turn == values.shape[1])] for turn in np.resize(turns, round.count)])
-
-
-_NOVEL, _UNSEEN = 0.1, 0.7
 
 
 def _nearest(round: Round, away: Floats, count: int) -> Rows:

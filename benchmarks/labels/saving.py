@@ -1,0 +1,73 @@
+"""How many times fewer labels `auto` needs than the best peer, and how well its probabilities are calibrated."""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.labels.measures import CHECKPOINTS, best_of, calibration_error, geometric_mean, print_table, saving
+from benchmarks.labels.peers import peer_curves
+from benchmarks.labels.replay import mean_curve, runs, service
+from benchmarks.labels.tasks import MAIN, OTHERS, task_named
+
+PEER_COLOURS = ("#999999", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+
+
+def measure(client, task):
+    found, truth = runs(client, task), task.truth[task.pool :]
+    curve, peers = mean_curve(task, found), peer_curves(task)
+    at_200 = [run[CHECKPOINTS.index(200)] for run in found]
+    error = np.mean([calibration_error(one.confidences, truth == one.labels) for one in at_200])
+    return {"auto": curve.tolist(), "peers": peers, "saving": saving(curve, peers.values()), "calibration": error}
+
+
+def report(results):
+    rows = []
+    for name, result in results.items():
+        best = best_of(result["peers"].values())
+        scores = [f"{100 * result['auto'][at]:.1f} / {100 * best[at]:.1f}" for at in map(CHECKPOINTS.index, (50, 400))]
+        rows.append([name, f"{result['saving']:.2f}", *scores, f"{result['calibration']:.3f}"])
+    savings, errors = ([result[key] for result in results.values()] for key in ("saving", "calibration"))
+    rows.append(["**mean**", f"**{geometric_mean(savings):.2f}**", "", "", f"**{np.mean(errors):.3f}**"])
+    print_table(["Task", "Saving", "F1 at 50, `auto` / best peer", "F1 at 400", "Calibration error"], rows)
+
+
+def plot(results, path):
+    lines = -(-len(results) // 4)
+    figure = Figure(figsize=(12, 0.4 + 2.7 * lines), layout="constrained")
+    for place, (name, result) in enumerate(results.items()):
+        axes = figure.add_subplot(lines, 4, place + 1)
+        axes.plot(CHECKPOINTS, result["auto"], color="#1a1a6e", linewidth=2.4, label="Bisector auto", zorder=3)
+        for colour, (peer, curve) in zip(PEER_COLOURS, result["peers"].items(), strict=True):
+            axes.plot(CHECKPOINTS, curve, color=colour, linewidth=1.1, label=peer)
+        axes.set(xscale="log", xlim=(10, 400), xlabel="labels", ylabel="" if place % 4 else "macro-F1")
+        axes.set_title(f"{name}: {result['saving']:.1f}× fewer labels", fontsize=10)
+        axes.set_xticks((10, 25, 50, 100, 200, 400), ("10", "25", "50", "100", "200", "400"))
+        axes.minorticks_off()
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    figure.savefig(path, dpi=100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help="the eight main tasks by default")
+    parser.add_argument("--others", action="store_true", help="short texts, many classes and rare classes instead")
+    parser.add_argument("--plot", type=Path, help="draw the curves in this picture")
+    parser.add_argument("--json", type=Path, help="write the curves to this file")
+    options = parser.parse_args()
+    names = options.tasks or (OTHERS if options.others else MAIN)
+    with service() as client:
+        results = {name: measure(client, task_named(name)) for name in names}
+    report(results)
+    if options.plot:
+        plot(results, options.plot)
+    if options.json:
+        options.json.write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()
