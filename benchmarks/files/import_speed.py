@@ -3,6 +3,7 @@
 Run: python -m benchmarks.files.import_speed
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -53,9 +54,11 @@ def by_sdk(address, path):
         project.label({item: label for item, label in zip(ids, table["label"].to_pylist(), strict=True) if label})
 
 
-def seconds(arguments, client):
+def seconds(arguments, client, folder):
+    # Both sides keep their compiled modules, as an installed package does.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", *arguments], check=True, capture_output=True, env=environment)
     took = time.perf_counter() - began
     assert client.project("timed").info().item_count == ROWS
     client.delete_project("timed")
@@ -76,7 +79,9 @@ def main():
         command = ["bisector_cli", "import", "timed", path, "--server", replica.address]
         for name, columns in tables():
             pyarrow.csv.write_csv(pa.table(columns), path)
-            base, ours = np.median([[seconds(sdk, client), seconds(command, client)] for _ in range(REPEATS)], axis=0)
+            base, ours = np.median(
+                [[seconds(each, client, folder) for each in (sdk, command)] for _ in range(REPEATS)], axis=0
+            )
             print(f"| {name} | {path.stat().st_size / 1e6:.0f} MB | {base:.2f} s | {ours:.2f} s | {ours / base:.2f} |")
 
 

@@ -149,6 +149,20 @@ def test_a_file_imported_twice_changes_nothing_and_a_second_file_adds_to_it(bise
     assert sorted(client.project(name).info().classes) == ["bad", "good"]
 
 
+@pytest.mark.parametrize("items", ["id,text\n1,a\n2,b\n", "id,u,v\n1,.1,.2\n2,.3,.4\n"])
+def test_a_file_of_ids_and_labels_alone_labels_the_projects_items(bisector, client, name, items):
+    Path("items.csv").write_text(items)
+    Path("labels.csv").write_text("ID,Class\n2,x\n")
+    Path("stray.csv").write_text("id,label\n1,y\n3,y\n")
+    bisector("import", name, "labels.csv", status=1)
+    bisector("import", name, "items.csv")
+    bisector("import", name, "labels.csv")
+    assert "'3'" in bisector("import", name, "stray.csv", status=1).err
+    assert client.project(name).labels() == {"2": "x"}
+    bisector("export", name, "out.csv", "--no-content", "--predictions")
+    assert "added 0 items and 0 labels" in bisector("import", name, "out.csv").out
+
+
 def test_ids_that_start_again_need_a_prefix(bisector, client, name):
     Path("one.csv").write_text("id,text\n1,a\n")
     Path("two.csv").write_text("id,text\n2,c\n1,b\n")

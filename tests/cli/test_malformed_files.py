@@ -104,6 +104,7 @@ def malformed(count):
             yield seed, name, damaged(originals[name], rng)
 
 
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
 @pytest.mark.timeout(300 + COUNT // 10)
 def test_a_damaged_file_gives_sound_items_or_a_short_message(tmp_path):
     refused = 0

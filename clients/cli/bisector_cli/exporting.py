@@ -25,7 +25,7 @@ def project_table(
     tied = set() if each_annotator else {each.id for each in project.records("current") if each.action == "label"}
     items = project.items() if content else None
     ids = items.ids if items else project.ids()
-    rows = [(row, record) for row, item in enumerate(ids) for record in answers.get(item) or [None]]
+    rows = [(row, record) for row, item in enumerate(ids) for record in answers.get(item, (None,))]
     order = pa.array([row for row, _ in rows], pa.int64())
 
     guessed: dict[str, Column] = {}

@@ -39,7 +39,8 @@ def load(
         )
     added = 0
     try:
-        added = project.add(dataset.ids, texts=dataset.texts, vectors=dataset.vectors)
+        if dataset.has_content:
+            added = project.add(dataset.ids, texts=dataset.texts, vectors=dataset.vectors)
         _submit(project, answers, annotator)
     except BaseException as error:
         with suppress(BisectorError):
@@ -88,12 +89,16 @@ def _news(project: Project, answers: list[FileAnswer], default: str) -> tuple[li
     return news, changed
 
 
+def _answer(answer: FileAnswer) -> Answer:
+    item, classes, annotator, _ = answer
+    if classes is None:
+        return Answer(item, (), "skip", annotator or None)
+    # The SDK packs one name several times as fast as a list of them.
+    return Answer(item, classes[0] if len(classes) == 1 else classes, "label", annotator or None)
+
+
 def _submit(project: Project, answers: list[FileAnswer], default: str) -> None:
     for review in (False, True):
-        batch = [
-            Answer(each.id, each.classes or (), "skip" if each.classes is None else "label", each.annotator or None)
-            for each in answers
-            if each.review == review
-        ]
+        batch = [_answer(each) for each in answers if each.review == review]
         for start in range(0, len(batch), limits.ANSWERS_PER_CALL):
             project.submit(batch[start : start + limits.ANSWERS_PER_CALL], annotator=default, review=review)

@@ -48,11 +48,11 @@ def prepare(dataset: "Dataset", embedding: Embedding, schema: "Schema | None", *
         with terminal.progress() as bars:
             bar = bars.add_task("Embedding", total=len(dataset.texts))
             dataset.vectors = embed(dataset.texts, progress=lambda done: bars.update(bar, completed=done))
-    if schema is None:
+    if schema is None or not dataset.has_content:
         return
     vectors = dataset.vectors
     # A sparse file is only as wide as its last used column, and a column that no item of the pool uses has no weight.
-    if hasattr(vectors, "indptr") and schema.width and (vectors.shape[1] < schema.width or not stored):
+    if vectors is not None and dataset.is_sparse and schema.width and (vectors.shape[1] < schema.width or not stored):
         vectors.resize(vectors.shape[0], schema.width)
     found = (dataset.texts is not None, 0 if vectors is None else vectors.shape[1])
     if found != (schema.text, schema.width):

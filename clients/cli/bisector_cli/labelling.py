@@ -27,7 +27,7 @@ class Session:
         self._info = project.info()
         self._hotkeys: dict[str, str] = {}
         self._answered: list[tuple[Suggestion, Choice]] = []
-        self._advised = False
+        self._advised = self._two_classes_seen = False
 
     @property
     def labelled(self) -> int:
@@ -93,7 +93,7 @@ class Session:
         self._info = self._project.info()
         self._assign_hotkeys()
         guess = [item.predicted] if isinstance(item.predicted, str) else item.predicted
-        guess = None if self._blind or len(self._info.classes) < 2 - self._info.settings.multi_label else guess
+        guess = guess if not self._blind and self._has_alternatives() else None
         self._show(item, guess)
         chosen: list[str] = []
         while True:
@@ -113,6 +113,13 @@ class Session:
                     return [name]
                 chosen = [each for each in chosen if each != name] if name in chosen else [*chosen, name]
                 say("Chosen: " + (", ".join(chosen) or "nothing"))
+
+    def _has_alternatives(self) -> bool:
+        """A model that has seen one class is sure of everything, and its guess says nothing."""
+        if not self._two_classes_seen:
+            classes = self._project.progress(counts_only=True).classes
+            self._two_classes_seen = sum(each.count > 0 for each in classes) > 1
+        return self._two_classes_seen
 
     def _assign_hotkeys(self) -> None:
         """A class keeps its key for the whole session. One that is called by a single character gets that key."""

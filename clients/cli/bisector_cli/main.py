@@ -79,8 +79,18 @@ def _unwind(number: int, _: object) -> None:
     raise SystemExit(128 + number)
 
 
+class _WithoutPandas:
+    """Arrow and scikit-learn load pandas where it is installed, which nothing here needs and which takes 0.4 s."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def main() -> None:
     """Be the process of one command."""
+    sys.meta_path.insert(0, _WithoutPandas)
     # Unwinding gives leases back and removes unfinished files.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

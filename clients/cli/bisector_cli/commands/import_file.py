@@ -38,7 +38,7 @@ def import_file(
     from bisector import NotFound, Schema
     from bisector_cli.importing import load
 
-    settings = options.given() | model.given() | ({} if seed is None else {"seed": seed})
+    settings: dict[str, Any] = options.given() | model.given() | ({} if seed is None else {"seed": seed})
     if multi_label or layout.label_separator:
         settings["multi_label"] = True
     with connection.client() as client:
@@ -49,7 +49,9 @@ def import_file(
             known = Vocabulary(options.classes or (), settings.get("multi_label"))
         else:
             _check_unchanged(settings, info)
-            known = Vocabulary(info.classes, info.settings.multi_label, info.settings.feature_names)
+            known = Vocabulary(
+                info.classes, info.settings.multi_label, info.settings.feature_names, info.item_count > 0
+            )
         dataset = read_file(file, layout, known)
         if dry_run:
             labels = {answer.id: ", ".join(answer.classes or ()) for answer in dataset.answers}
@@ -57,7 +59,7 @@ def import_file(
             rows = [(item, labels.get(item, ""), text) for item, text in zip(dataset.ids[:10], texts, strict=False)]
             terminal.table(["id", "label", "text"], rows)
             return
-        if width and not hasattr(dataset.vectors, "indptr"):
+        if width and not dataset.is_sparse:
             raise CommandError("--width is for sparse vectors")
         schema = Schema(text=False, width=width, sparse=True) if width else None
         prepare(dataset, embedding, (info and info.schema) or schema)

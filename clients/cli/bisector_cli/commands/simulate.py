@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -71,7 +71,7 @@ def simulate(
     if "find" in strategies and target is None:
         raise CommandError("the strategy find needs --target CLASS")
     plan = Plan(labels, batch, test_share, pool_size, start, target)
-    settings = {
+    settings: dict[str, dict[str, Any]] = {
         name: {"strategy": name, "target": target if name == "find" else None, "audit_share": audit_share}
         | model.given()
         for name in strategies

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from bisector_cli.errors import CommandError
 from bisector_cli.files import bounds
 from bisector_cli.files.layout import Layout, Vocabulary
+from bisector_cli.files.names import key
 from bisector_cli.files.table import Table, shown, spell
 from bisector_service import limits
 
@@ -134,7 +135,9 @@ class _CellReader:
                 f"{self.place(cell)} may be a class or mean none; "
                 f"pass --unlabelled {shown(cell.strip())}, or --unlabelled '' if it is a class"
             )
-        return cell.strip() in _MISSING
+        # ASReview marks a record that nobody has screened with -1.
+        screening = key(self.table.names[self.column]).endswith("included")
+        return cell.strip() in _MISSING or (screening and spelling_key(cell) == "-1")
 
     def find_separator(self, cells: list[str]) -> str | None:
         if self.layout.label_separator is not None:

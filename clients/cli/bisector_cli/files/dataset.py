@@ -47,6 +47,14 @@ class Dataset:
     row_ids: list[str]
 
     @property
+    def has_content(self) -> bool:
+        return self.texts is not None or self.vectors is not None
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.vectors, "indptr")
+
+    @property
     def feature_names(self) -> list[str]:
         """The names of the vectors' columns, if the file gives each its own."""
         found = [self.table.names[column] for column in self.roles.features]

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,21 +16,26 @@ from bisector_cli.errors import CommandError
 from bisector_cli.files import bounds, header
 from bisector_cli.files.layout import Layout
 from bisector_cli.files.numbers import NUMERAL
-from bisector_cli.files.table import Column, Table, shown, text_column
+from bisector_cli.files.table import Column, Table, shown, spell, text_column
 from bisector_service import limits
 
 # Likelier first: where a file has as many semicolons as commas in every row, the commas are decimal marks.
 _DELIMITERS = "\t;|,"
 # Stands in for the delimiter of a file with one column.
 _NO_DELIMITER = "\x1f"
+_FASTTEXT = re.compile(r"__label__(\S+)\s*")
 _HEAD_BYTES = 1 << 20
 
 
 def read_lines(data: bytes, layout: Layout) -> Table:
-    """Read one text a line."""
+    """Read one text a line, with fastText's labels if it has them."""
     lines = re.split(r"\r\n?|\n", data.decode())
     bounds.check(len(lines), limits.ITEMS, "lines")
-    table = header.from_columns([text_column(["text", *lines])], -1, True)
+    columns = {"text": lines}
+    if data.startswith(b"__label__"):
+        columns["text"] = [_FASTTEXT.sub("", line) for line in lines]
+        columns["label"] = [spell(_FASTTEXT.findall(line) or None) for line in lines]
+    table = header.from_columns([text_column([name, *cells]) for name, cells in columns.items()], -1, True)
     table.unit, table.notes = "line", []
     return table
 
@@ -60,14 +66,14 @@ def is_table(data: bytes, layout: Layout) -> bool:
     """Tell a table from running text, whose commas part no cells."""
     delimiter = _find_delimiter(data, layout)
     head = _head(data, delimiter, layout)
-    numeric = all(NUMERAL.fullmatch(cell) for row in head[1:] for cell in row[:-1])
+    numeric = all(2 * sum(bool(NUMERAL.fullmatch(cell)) for cell in row) >= len(row) for row in head[1:20])
     named = header.find_named_header(head, layout) is not None
     return named or layout.delimiter is not None or delimiter == "\t" or (delimiter != _NO_DELIMITER and numeric)
 
 
 def _reader(text: str, delimiter: str, padded: bool, layout: Layout, strict: bool = False) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline="")
-    quoting = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, quoting=quoting, strict=strict)
 
 

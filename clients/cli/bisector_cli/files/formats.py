@@ -67,6 +67,8 @@ def _recognise(data: bytes, layout: Layout) -> Format:
 def _as_utf8(data: bytes, encoding: str) -> bytes:
     if data.startswith((b"PK\x03\x04", b"PAR1\x15", b"\x93NUMPY")):
         raise CommandError("it is not a text file; give it its own ending, such as .xlsx, or pass --input-format")
+    if encoding == "utf-8" and data.isascii():
+        return data
     try:
         text = data.decode(encoding)
     except LookupError:

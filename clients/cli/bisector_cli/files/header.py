@@ -138,7 +138,7 @@ def from_columns(columns: list[Column], start: int, has_header: bool) -> Table:
         columns=[columns[index] for index in used],
         positions=rows + start + 1,
         has_header=has_header,
-        notes=[f"The table starts in row {start + 1}."] if start else [],
+        notes=[f"The table starts in row {start + 1}."] * bool(start) + ["It has no row of names."] * (not has_header),
     )
 
 

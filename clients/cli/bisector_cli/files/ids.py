@@ -25,12 +25,14 @@ def row_ids(
     digest = _digester(texts, vectors)
     ids: list[str] = [""] * len(table) if column is None else table.strings(column).to_pylist()
     if column is not None and not exported:
-        ids = [cell.strip() for cell in ids]
+        ids = list(map(str.strip, ids))
         # pandas writes whole numbers so when one of them is missing.
         if all(map(_FLOAT_ID.fullmatch, ids)):
             ids = [cell[:-2] for cell in ids]
     if column is not None and len(set(ids)) < len(ids):
         _part_clashes(table, column, ids, digest, strict=exported or layout.id_column is not None)
+    if "" in ids and texts is None and vectors is None:
+        raise CommandError(f"{table.place(ids.index(''))} has a label but no id")
     if "" in ids:
         seen: Counter[str] = Counter()
         for row in [row for row, cell in enumerate(ids) if not cell]:
@@ -52,7 +54,8 @@ def _digester(texts: list[str] | None, vectors: Matrix | None) -> Callable[[int]
         return lambda row: xxh3_64_hexdigest(texts[row].encode())
     if isinstance(vectors, np.ndarray):
         return lambda row: xxh3_64_hexdigest(vectors[row])
-    assert vectors is not None
+    if vectors is None:
+        return lambda row: ""
     offsets, indices = vectors.indptr, vectors.indices.astype(np.int32, copy=False)
 
     def sparse(row: int) -> str:

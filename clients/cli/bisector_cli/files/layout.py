@@ -16,6 +16,8 @@ class Vocabulary:
     classes: Sequence[str] = ()
     multi_label: bool | None = None
     feature_names: Sequence[str] = ()
+    # A project that has items can take a file of ids and labels alone.
+    has_items: bool = False
 
 
 @dataclass(frozen=True)

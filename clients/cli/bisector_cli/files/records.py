@@ -10,6 +10,7 @@ import pyarrow as pa
 from bisector_cli.errors import CommandError
 from bisector_cli.files import bounds, label_studio
 from bisector_cli.files.layout import Layout
+from bisector_cli.files.names import TEXT, key
 from bisector_cli.files.table import Column, Table, spell, text_column
 from bisector_service import limits
 
@@ -51,7 +52,8 @@ def _unwrapped(values: list[Any]) -> list[Any]:
         lists = [each for each in values[0].values() if isinstance(each, list) and each and isinstance(each[0], dict)]
         if len(lists) == 1 and not {"text", "annotations", "predictions"} & values[0].keys():
             return lists[0]
-        if values[0] and all(isinstance(each, dict | list) for each in values[0].values()) and "data" not in values[0]:
+        nested = {key(name) for name, each in values[0].items() if isinstance(each, dict | list)}
+        if nested & {"columns"}.union(*TEXT) or (len(nested) == len(values[0]) > 1 and "data" not in nested):
             raise CommandError("it has one entry a column; save one object an item (in pandas, orient='records')")
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 

@@ -1,20 +1,21 @@
 """Deciding which columns hold the ids, the text, the numbers and the labels."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from bisector_cli.errors import CommandError
 from bisector_cli.files import names
 from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.names import key
 from bisector_cli.files.numbers import NUMERAL, is_list
-from bisector_cli.files.table import Table, filled, is_text, listed, shown, spell
+from bisector_cli.files.table import Table, is_text, listed, mask, shown, spell
 
 _SAMPLE = 300
 _FEW_CLASSES = 20
@@ -42,9 +43,9 @@ class _Sample:
     @cached_property
     def cells(self) -> list[str]:
         column = self._table.columns[self._column]
-        rows = np.flatnonzero(filled(column) if is_text(column) else np.asarray(column.is_valid()))
+        rows = np.flatnonzero(mask(pc.binary_length(column).fill_null(0) if is_text(column) else column.is_valid()))
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE), dtype=int)]
-        return [cell for value in column.take(pa.array(rows)).to_pylist() if (cell := spell(value).strip())]
+        return [cell for value in column.take(rows).to_pylist() if (cell := spell(value).strip())]
 
     @cached_property
     def numeric(self) -> bool:
@@ -60,11 +61,19 @@ class _Sample:
     def repeats(self) -> bool:
         return 0 < 2 * len(set(self.cells)) <= len(self.cells) + 1
 
+    @cached_property
+    def words(self) -> float:
+        """The words in an average cell. Scripts without spaces count one for every two characters."""
+        words = sum(len(cell[:200].split()) + len(re.findall("[\u0e00-\ud7ff]", cell[:200])) / 2 for cell in self.cells)
+        return words / max(len(self.cells), 1)
+
     @property
     def prose(self) -> bool:
-        # Scripts without spaces count a word for every two characters.
-        words = sum(len(cell[:200].split()) + len(re.findall("[\u0e00-\ud7ff]", cell[:200])) / 2 for cell in self.cells)
-        return not self.numeric and words >= 3 * len(self.cells) > 0
+        return not self.numeric and self.words >= 3
+
+    @property
+    def sentences(self) -> bool:
+        return self.words >= 5 and not self.repeats
 
     @property
     def numbers_classes(self) -> bool:
@@ -78,7 +87,7 @@ class _Sample:
 
 def find_roles(table: Table, layout: Layout, known: Vocabulary) -> Roles:
     """Follow the options, then the columns' names, then their content. What stays in doubt is an error."""
-    return _Search(table, layout).run(known.feature_names)
+    return _Search(table, layout).run(known)
 
 
 class _Search:
@@ -89,13 +98,13 @@ class _Search:
         # The columns without a role so far, in order.
         self.free = dict.fromkeys(range(len(table.names)))
 
-    def run(self, feature_names: Sequence[str]) -> Roles:
+    def run(self, known: Vocabulary) -> Roles:
         layout, roles = self.layout, Roles()
         self.take_named(layout.ignore_column, patterns=True)
         roles.texts = self.take_named(layout.text_column)
         roles.labels = self.take_named(layout.label_column)
         if self.table.vectors is None:
-            roles.features = self.take_features(feature_names)
+            roles.features = self.take_features(known.feature_names)
         roles.status = self.take_known(({names.STATUS},), "--ignore-column")
         roles.annotator = self.take_known(names.ANNOTATOR, "--ignore-column")
         roles.sparse = self.take_known(({names.SPARSE},), "--ignore-column")
@@ -108,7 +117,7 @@ class _Search:
         if not roles.labels:
             roles.labels = self.find_labels()
         guessed = not roles.features
-        self.find_content(roles)
+        self.find_content(roles, optional=known.has_items and roles.id is not None and bool(roles.labels))
         if layout.no_labels:
             roles.labels = []
         elif not roles.labels:
@@ -148,7 +157,8 @@ class _Search:
         loosely = {key(name): column for name, column in given.items()}
         found = [given.get(name, loosely.get(key(name))) for name in expected]
         if missing := [name for name, column in zip(expected, found, strict=True) if column is None]:
-            if self.layout.feature_column or any(self.keys[column] in names.VECTOR[0] for column in self.free):
+            contentless = all(self.keys[i] in names.KNOWN | names.PREDICTIONS for i in self.free) and not columns
+            if self.layout.feature_column or contentless or any(self.keys[i] in names.VECTOR[0] for i in self.free):
                 return columns
             raise self.refusal(
                 f"it lacks the project's columns {listed(missing, most=8)}",
@@ -214,7 +224,7 @@ class _Search:
         column = self.take_known(groups, "--label-column")
         return [] if column is None else [column]
 
-    def find_content(self, roles: Roles) -> None:
+    def find_content(self, roles: Roles, optional: bool) -> None:
         chosen = bool(roles.features)
         if not roles.features and self.table.vectors is None:
             vectors = [column for column in self.free if self.keys[column] in names.VECTOR[0]]
@@ -250,7 +260,7 @@ class _Search:
                 )
             if text is None and prose:
                 raise self.refusal(f"the text could be {self.listed([*roles.texts, *prose])}", "pass --text-column")
-        elif len(prose) == 1 and len(numeric) < 2:
+        elif len(prose) == 1 and (len(numeric) < 2 or (len(numeric) < 6 and self.samples[prose[0]].sentences)):
             roles.texts = self.take(prose)
         elif len(worded) == 1 and not numeric:
             roles.texts = self.take(worded)
@@ -261,7 +271,7 @@ class _Search:
                 f"{self.listed(worded)} can't be features, since they are not numbers",
                 "pass --ignore-column, --id-column or --label-column for each, or --text-column",
             )
-        else:
+        elif used or not optional:
             raise self.refusal("it is not clear where the items are", "pass --text-column or --feature-column")
 
     def is_remark(self, column: int) -> bool:
@@ -283,7 +293,11 @@ class _Search:
             # Taken for a feature, a class number would give the answer away and fix the project's width.
             few = [column for column in roles.features if self.samples[column].numbers_classes]
             ends = [column for column in (roles.features[-1], roles.features[0]) if column in few]
-            if ends and 2 * len(few) <= len(roles.features):
+            stems = Counter(re.sub(r"\d+", "", self.keys[column]) for column in roles.features)
+            if self.table.has_header and 2 * len(few) > len(roles.features):
+                # Among pixel1, pixel2, … that all hold small numbers, only another name stands out.
+                ends = [end for end in ends if len(stems) == 2 and stems[re.sub(r"\d+", "", self.keys[end])] == 1]
+            if ends:
                 name = self.table.name(ends[0])
                 raise self.refusal(
                     f"{name} could be the labels or a feature", f"pass --label-column {name} or --no-labels"

@@ -70,7 +70,7 @@ def text_column(cells: Sequence[str | None]) -> Column:
 
 def filled(column: Column) -> np.ndarray:
     """Mark the cells of a text column that hold more than white space."""
-    return mask(pc.cast(pc.binary_length(column), pa.bool_())) & ~mask(pc.utf8_is_space(column))
+    return mask(pc.and_not(pc.binary_length(column).cast(pa.bool_()), pc.utf8_is_space(column)))
 
 
 def mask(truths: Column) -> np.ndarray:

@@ -35,7 +35,8 @@ def writing(path: Path, overwrite: bool) -> Iterator[Callable[[ArrowTable], None
 
 def _flat(table: ArrowTable) -> tuple[list[str], list[Column]]:
     """Spread vectors over the columns x1, x2, …, and spell other lists as JSON."""
-    names, columns = [], []
+    names: list[str] = []
+    columns: list[Column] = []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name == "vector" and pa.types.is_fixed_size_list(column.type):
             matrix = np.asarray(pc.list_flatten(column)).reshape(len(column), -1)
