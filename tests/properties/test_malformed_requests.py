@@ -1,6 +1,6 @@
 """No request crashes or hangs the service, and one that is refused changes nothing.
 
-TEST_MALFORMED is the number of distinct refusals to reach. A spoiled request that is still valid is accepted and not
+TEST_MALFORMED is the number of refusals to reach. A spoiled request that is still valid is accepted and not
 counted; its project must then go on working.
 """
 
@@ -40,11 +40,11 @@ def good_requests(project):
         ("Predict", {"items": {"ids": IDS[:2]}}),
         ("Predict", {"inputs": new["inputs"]}),
         ("Predict", {"pool": {"page_size": 2, "page_token": "1"}}),
-        ("CreateProject", {"project": "new", "settings": settings}),
+        ("CreateProject", {"project": f"new-{project}", "settings": settings}),
         ("GetProject", {}),
         ("UpdateProject", {"settings": settings}),
         ("UpdateProject", {"update_mask": {"paths": ["model.c"]}, "renames": [{"old_name": "fruit", "new_name": "f"}]}),
-        ("DeleteProject", {"project": "absent"}),
+        ("DeleteProject", {"project": f"absent-{project}"}),
         ("AddItems", new),
         ("AddItems", new | {"stage": True}),
         ("RemoveItems", {"ids": IDS[:2]}),
@@ -55,7 +55,7 @@ def good_requests(project):
         ("ExportModel", {}),
     ]:
         yield rpc, request_of(rpc, **{"project": project} | fields)
-    yield "ListProjects", request_of("ListProjects", page_size=2)
+    yield "ListProjects", request_of("ListProjects", page_size=2, page_token=project)
 
 
 class Fuzzer:
@@ -105,24 +105,28 @@ class Fuzzer:
         return any(Event.FromString(entry.data).WhichOneof("fact") not in UPKEEP for entry in entries)
 
 
-@pytest.mark.timeout(300 + REFUSALS // 10)
-def test_spoiled_requests_are_refused_cleanly(tmp_path):
-    rng, requests = random.Random(SEED), [request for project in EXAMPLES for request in good_requests(project)]
-    assert {rpc for rpc, _ in requests} == set(SERVICE.methods_by_name)
-    with (
-        Replica("--data", tmp_path) as replica,
-        connected(replica.address) as call,
-        closing(open_store(tmp_path)) as store,
-    ):
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fuzzed")
+    with Replica("--data", folder) as replica, connected(replica.address) as call, closing(open_store(folder)) as store:
         populate(call)
         for project in EXAMPLES:
             call("Predict", project=project, pool={})
-        save(store, tmp_path / "backup")
-        with reading(tmp_path / "backup") as archive:
-            fuzzer = Fuzzer(call, store, archive)
-            while fuzzer.outcomes.total() - fuzzer.outcomes["OK"] < REFUSALS and not fuzzer.outcomes["UNAVAILABLE"]:
-                rpc, request = rng.choice(requests)
-                fuzzer.try_out(rpc, spoiled(rng, request))
-        print(f"\n{dict(fuzzer.outcomes)}")
-        errors = [line for line in replica.log.read_text().splitlines() if "Traceback" in line]
-        assert not fuzzer.faults, "\n".join([*map(str, fuzzer.faults.items()), *errors[:3]])
+        save(store, folder / "backup")
+        with reading(folder / "backup") as archive:
+            yield replica, call, store, archive
+
+
+@pytest.mark.timeout(300 + REFUSALS // 10)
+@pytest.mark.parametrize("project", EXAMPLES)
+def test_spoiled_requests_are_refused_cleanly(service, project):
+    replica, *parts = service
+    rng, requests, fuzzer = random.Random(f"{SEED} {project}"), list(good_requests(project)), Fuzzer(*parts)
+    assert {rpc for rpc, _ in requests} == set(SERVICE.methods_by_name)
+    outcomes = fuzzer.outcomes
+    while outcomes.total() - outcomes["OK"] < REFUSALS / len(EXAMPLES) and not outcomes["UNAVAILABLE"]:
+        rpc, request = rng.choice(requests)
+        fuzzer.try_out(rpc, spoiled(rng, request))
+    print(dict(outcomes))
+    errors = [line for line in replica.log.read_text().splitlines() if "Traceback" in line]
+    assert not fuzzer.faults, "\n".join([*map(str, fuzzer.faults.items()), *errors[:3]])
