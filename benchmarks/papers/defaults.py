@@ -8,7 +8,7 @@ from benchmarks.papers.figures import mean_and_error
 from benchmarks.papers.problems import seeded
 from benchmarks.speed.stand import duration, print_table
 from bisector_core.learner import warm_up
-from bisector_core.settings import Search, Settings
+from bisector_core.settings import Settings
 from tests.support.data import records
 from tests.support.learning import Loop
 
@@ -18,10 +18,16 @@ TASKS = {
     "Reuters acq": ("reuters", lambda row: "acq" in row["labels"]),
     "Spambase": ("spambase", lambda row: row["label"] == "spam"),
 }
-PLAIN = ("auto", "random", "simple_margin", "maxmin_margin", "ratio_margin", "hybrid_margin", "committee", "pruning")
-SETTINGS = {f"`{name}`": Settings(name) for name in (*PLAIN, "minmax_distance")} | {
-    "the same, by inconsistency": Settings("minmax_distance", search=Search(regret="inconsistency"))
-}
+STRATEGIES = (
+    "random",
+    "simple_margin",
+    "maxmin_margin",
+    "ratio_margin",
+    "hybrid_margin",
+    "committee",
+    "pruning",
+    "minmax_distance",
+)
 
 
 def problem_of(name, is_positive, rng):
@@ -40,17 +46,17 @@ def compare(runs, images):
     warm_up()
     seeds, table = range(max(runs // 5, 2)), []
     tasks = [[problem_of(*task, np.random.default_rng(seed)) for seed in seeds] for task in TASKS.values()]
-    for name, settings in SETTINGS.items():
+    for strategy in STRATEGIES:
         cells, times = [], []
         for problems in tasks:
             accuracies = []
             for problem in problems:
-                loop = Loop(settings, problem.pool, problem.truth).label([0, 1])
+                loop = Loop(Settings(strategy), problem.pool, problem.truth).label([0, 1])
                 while len(loop.labels) < LABELS:
                     began = time.process_time()
                     loop.label(loop.suggest().rows)
                     times.append(time.process_time() - began)
                 accuracies.append(100 * np.mean(loop.predict(problem.test).members[:, 1] == problem.test_truth))
             cells.append(mean_and_error(accuracies))
-        table.append([name, *cells, duration(np.median(times))])
+        table.append([f"`{strategy}`", *cells, duration(np.median(times))])
     print_table(f"Accuracy at {LABELS} labels with default settings", ["Strategy", *TASKS, "CPU time a query"], table)

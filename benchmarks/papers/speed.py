@@ -83,7 +83,7 @@ def pruning(stand):
 
         tests = 2 * (1000 - labels) + 4 * undetermined * (undetermined - 1)
         theirs = tests * median_time(one_test)
-        yield width, labels, undetermined, duration(ours), f"{tests:,}", duration(theirs), ratio(theirs, ours)
+        yield width, labels, undetermined, duration(ours), f"{tests:,}", f"{theirs / 60:,.0f} min", ratio(theirs, ours)
 
 
 def minmax_distance(stand):

@@ -9,10 +9,13 @@ import numpy as np
 
 from bisector_core.budget import Budget
 from bisector_core.data import Batch
+from bisector_core.features.explicit import exact_features
 from bisector_core.features.points import Points
 from bisector_core.models.machine import Machine
 from bisector_core.settings import Settings
 from bisector_core.solvers.billiard import Committee, warm_up
+from bisector_core.solvers.svm import Svm
+from bisector_core.solvers.version_space import lift, separable
 from bisector_core.strategies.in_turn import Turn, take_turns
 from bisector_core.strategies.round import Round
 from bisector_core.strategies.simple_margin import smallest
@@ -23,6 +26,8 @@ _MEMBERS = 64
 # Multiply-adds for the walk.
 _WORK = 1e9
 _MAX_DRAWS = 1_000_000
+# λ as a share of the kernel's diagonal, where the version space is as good as hard.
+_HARD_NOISE = 1e-6
 
 
 def choose(round: Round) -> Batch:
@@ -45,8 +50,11 @@ def agreement(
     drawn = points.take(places).precise()
     cross, diagonal = machine.space.gram(drawn, machine.basis.points) + 1, machine.space.diagonal(drawn) + 1
     for problem in range(len(machine.problems)):
-        committee = _convene(machine, problem, search.effort / len(machine.problems), rng, budget)
+        committee = _convene_strictly(machine, problem, search.effort / len(machine.problems), rng, budget)
         budget.check()
+        if not committee.mixed:
+            # Members that have not spread out agree for no good reason.
+            return 0, needed
         chances = committee.votes(cross, diagonal)[draws, rng.integers(_MEMBERS, size=(2, len(draws)))]
         first, second = rng.random(chances.shape) < chances
         if (first != second).any():
@@ -72,3 +80,16 @@ def _convene(machine: Machine, problem: int, effort: float, rng: np.random.Gener
     signs = machine.signs[:, problem]
     alphas = signs * machine.svm(problem).coefficients
     return Committee(machine.basis.gram, machine.basis.factor, signs, alphas, _MEMBERS, _WORK * effort, rng, budget)
+
+
+def _convene_strictly(
+    machine: Machine, problem: int, effort: float, rng: np.random.Generator, budget: Budget
+) -> Committee:
+    """Members that truly separate the labels, where any do. With slack, the rule would hardly ever be met."""
+    signs, features = machine.signs[:, problem], exact_features(machine.space, machine.basis.points)
+    if features is None or not machine.space.definite or not separable(lift(features, len(signs)) * signs[:, None]):
+        return _convene(machine, problem, effort, rng, budget)
+    gram = machine.space.gram(machine.basis.points, machine.basis.points) + 1
+    gram += _HARD_NOISE * gram.diagonal().mean() * np.eye(len(gram))
+    alphas = signs * Svm().fit(gram, signs).coefficients
+    return Committee(gram, np.linalg.cholesky(gram), signs, alphas, _MEMBERS, _WORK * effort, rng, budget)

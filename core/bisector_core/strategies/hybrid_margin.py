@@ -1,7 +1,10 @@
 """Tong and Koller's hybrid: Ratio Margin for the first queries, where Simple Margin is least reliable, then Simple."""
 
+from dataclasses import replace
+
 from bisector_core.data import Batch
 from bisector_core.strategies import ratio_margin, simple_margin
+from bisector_core.strategies.in_turn import narrowing
 from bisector_core.strategies.round import Round
 
 _RATIO_QUERIES = 10
@@ -11,4 +14,6 @@ def choose(round: Round) -> Batch:
     members = round.labels.members
     # Queries count from the first label that differs from the earlier ones: until then there was no margin.
     start = int((members != members[0]).any(axis=1).argmax()) + 1
-    return ratio_margin.choose(round) if len(members) - start < _RATIO_QUERIES else simple_margin.choose(round)
+    if len(members) - start < _RATIO_QUERIES:
+        return ratio_margin.choose(round)
+    return replace(simple_margin.choose(round), notes=narrowing(round))

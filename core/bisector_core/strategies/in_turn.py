@@ -4,7 +4,7 @@ The one-against-rest problems take turns. A search ranks more items than its tur
 once, and the picks are spread among those.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -61,7 +61,7 @@ Search = Callable[[Turn], Mapping[int, str]]
 
 
 def take_turns(round: Round, search: Search) -> Batch:
-    problems, notes = len(round.machine.problems), list(_narrowing(round))
+    problems, notes = len(round.machine.problems), narrowing(round)
     turns = min(problems, round.count)
     order = (len(round.labels) + len(round.pending) + np.arange(turns)) % problems
     if turns > _MAX_TURNS:
@@ -96,7 +96,8 @@ def _within_deadline(search: Search, turn: Turn) -> Mapping[int, str]:
         return {}
 
 
-def _narrowing(round: Round) -> Sequence[str]:
+def narrowing(round: Round) -> list[str]:
+    """Notes on what the learner left out of the round."""
     notes = []
     if round.narrowed:
         notes.append(f"the search was narrowed to {len(round.candidates):,} of the pool's {round.pool_size:,} items")
