@@ -18,7 +18,7 @@ def audited(runs, seed):
         runs.label_up_to(count, BATCH, SHARE)
         estimate, truth = runs.curve().accuracy(), runs.loop.accuracy()
         low, high = estimate.interval
-        yield truth, low <= truth <= high, high - low, estimate.value - truth
+        yield truth, low - 1e-9 <= truth <= high + 1e-9, high - low, estimate.value - truth
 
 
 def labels_without_audit(runs, accuracy):

@@ -85,6 +85,8 @@ class BisectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         text, width = file.schema.text, file.schema.width
         if not text:
             self.n_features_in_ = width
+        if file.schema.columns:
+            self.feature_names_in_ = np.array(file.schema.columns, object)
         # A file whose arrays don't fit together should fail here, and not at its first use.
         vectors = sp.csr_array(([1.0], [0], [0, 1]), (1, width)) if width else None
         trial = self._predict((["a trial"], vectors) if text and width else ["a trial"] if text else vectors)
@@ -107,7 +109,11 @@ class BisectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Inputs(texts, vectors)
 
     def _vectors(self, X: Any) -> Matrix:
-        """In the form in which the service keeps them."""
+        """In the form in which the service keeps them. A data frame's columns are taken by name, if they have any."""
+        if (wanted := self._schema.columns) and any(isinstance(name, str) for name in getattr(X, "columns", ())):
+            if missing := set(wanted) - set(X.columns):
+                raise ValueError(f"X has no column {min(missing)!r}")
+            X = X[list(wanted)]
         rows = check_array(X, accept_sparse="csr", dtype=np.float32, order="C", ensure_min_samples=0, input_name="X")
         if rows.shape[1] != self._schema.width:
             raise ValueError(f"X has {rows.shape[1]} features, but the model expects {self._schema.width}")

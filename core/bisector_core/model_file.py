@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,16 +30,21 @@ class Schema:
     text: bool
     width: int
     sparse: bool
+    # The name of each column, or none.
+    columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.width <= _WIDEST:
             raise ModelFileError(f"the model is damaged: its inputs have a width of {self.width}")
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "Schema":
+    def of(cls, inputs: Inputs, columns: Sequence[str]) -> "Schema":
         if inputs.vectors is None:
             return cls(True, 0, False)
-        return cls(inputs.texts is not None, int(inputs.vectors.shape[1]), not isinstance(inputs.vectors, np.ndarray))
+        width, sparse = int(inputs.vectors.shape[1]), not isinstance(inputs.vectors, np.ndarray)
+        return cls(
+            inputs.texts is not None, width, sparse, list(columns) if len(set(columns)) == len(columns) == width else ()
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)

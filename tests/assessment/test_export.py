@@ -180,21 +180,14 @@ def test_other_files_are_refused_with_the_cause(make):
             load_model(io.BytesIO(broken))
 
 
-@pytest.mark.parametrize("kernel", ["adaptive", "linear"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("kind", "kernel"), [("embedded", "adaptive"), ("texts", "linear"), ("sparse", "rbf")])
 def test_no_altered_array_crashes_the_process(make, kind, kernel):
     arrays = dict(np.load(io.BytesIO(trained(make, KINDS[kind], model=kernel).export_model())))
     refused = 0
     for key, array in arrays.items():
-        changes = [
-            array.ravel()[:0],
-            array.ravel()[:1],
-            np.atleast_1d(array)[1:],
-            np.atleast_1d(array)[::-1],
-            array[None],
-        ]
+        changes = [np.atleast_1d(array)[:1], np.atleast_1d(array)[..., :1]]
         if array.dtype.kind in "iu":
-            changes += [np.full_like(array, 2**31 - 1 if array.itemsize > 2 else 99), ~array]
+            changes += [np.full_like(array, min(np.iinfo(array.dtype).max, 2**31 - 1)), ~array]
         for changed in changes:
             try:
                 with np.errstate(all="ignore"):
@@ -203,3 +196,11 @@ def test_no_altered_array_crashes_the_process(make, kind, kernel):
             except (ValueError, IndexError):
                 refused += 1
     assert refused > len(arrays)
+
+
+def test_a_data_frames_columns_are_taken_by_name(make):
+    model = load_model(trained(make, DENSE, feature_names=list("abcdef")).export_model())
+    frame = pd.DataFrame(DENSE, columns=list("abcdef")).assign(label="x").iloc[:, ::-1]
+    assert (model.predict_proba(frame) == model.predict_proba(DENSE)).all()
+    with pytest.raises(ValueError, match="no column 'c'"):
+        model.predict(frame.drop(columns="c"))

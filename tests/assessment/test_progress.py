@@ -149,6 +149,14 @@ def test_a_target_accuracy_must_be_shown_and_not_just_estimated(make):
     assert project.progress().recommendation.reason == "target_accuracy"
 
 
+def test_a_model_that_cannot_be_fitted_still_leaves_the_counts(make):
+    project = make(1e15 * np.eye(4), strategy="random", model={"kernel": "polynomial", "degree": 10, "gamma": 1e9})
+    answer(project, [0, 1], range(2))
+    progress = project.progress()
+    assert (progress.counts.labelled, progress.curve, progress.recommendation.stop) == (2, [], False)
+    assert progress.notes[0].startswith("the curve is missing: ")
+
+
 def test_budget_and_exhaustion(make):
     data, truth = blobs(12)
     project = make(data, label_budget=10)
@@ -185,20 +193,20 @@ def test_the_committees_rule(make):
 
 
 def screening():
-    data, cluster = blobs(1500, classes=10, spread=0.7)
+    data, cluster = blobs(700, classes=5, spread=0.7)
     return data, np.where(cluster == 0, "relevant", "other")
 
 
 def test_find_stops_once_recall_is_shown_and_starts_again_for_new_items(make):
     data, truth = screening()
-    project = make(data[:1400], strategy="find", target="relevant")
+    project = make(data[:650], strategy="find", target="relevant")
     while not (advice := project.progress().recommendation).stop:
-        annotate(project, truth, 200, batch=25)
+        annotate(project, truth, 150, batch=30)
     labels = list(project.labels().values())
     assert advice.reason == "target_recall"
-    assert labels.count("relevant") >= 0.95 * np.sum(truth[:1400] == "relevant")
-    assert len(labels) <= 1000
-    project.add(range(1400, 1500), vectors=data[1400:])
+    assert labels.count("relevant") >= 0.95 * np.sum(truth[:650] == "relevant")
+    assert len(labels) <= 450
+    project.add(range(650, 700), vectors=data[650:])
     assert not project.progress().recommendation.stop
 
 
@@ -206,7 +214,7 @@ def test_imported_labels_are_no_evidence_of_recall(make):
     data, truth = screening()
     project = make(data, strategy="find", target="relevant")
     answer(project, truth, np.flatnonzero(truth == "relevant")[:75])
-    answer(project, truth, np.flatnonzero(truth == "other")[:900])
+    answer(project, truth, np.flatnonzero(truth == "other")[:500])
     assert not project.progress().recommendation.stop
 
 

@@ -17,7 +17,8 @@ class Accuracy:
     """The pool's accuracy is `known` + `unlabelled` × a, where a is the accuracy on the unlabelled items.
 
     `known` is the share of the pool that is labelled and predicted as labelled. The audit measured a as `rate`, with
-    the precision of `trials` independent trials, and left the share `unanswered` of its sample out.
+    the precision of `trials` independent trials, and left the share `unanswered` of its sample out. Keeping the audit
+    from the model handicaps it, so the rate errs low, by up to `handicap`.
     """
 
     known: float
@@ -26,6 +27,7 @@ class Accuracy:
     trials: float
     unanswered: float
     audited: int
+    handicap: float = 0.0
 
     @property
     def value(self) -> float:
@@ -34,9 +36,9 @@ class Accuracy:
     @property
     def interval(self) -> tuple[float, float]:
         """Clopper and Pearson's interval, widened as if all unanswered items were wrong, or all right."""
-        right, wrong, tail = self.rate * self.trials, (1 - self.rate) * self.trials, (1 - LEVEL) / 2
-        low = betaincinv(right, wrong + 1, tail) if right else 0.0
-        high = betaincinv(right + 1, wrong, 1 - tail) if wrong else 1.0
+        tail, least, most = (1 - LEVEL) / 2, self.rate * self.trials, (self.rate + self.handicap) * self.trials
+        low = betaincinv(least, self.trials - least + 1, tail) if least else 0.0
+        high = betaincinv(most + 1, self.trials - most, 1 - tail) if most < self.trials else 1.0
         return (
             float(self.known + self._answered * low),
             float(self.known + self.unlabelled - self._answered * (1 - high)),

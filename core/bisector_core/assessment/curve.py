@@ -13,10 +13,11 @@ from bisector_core.assessment.stability import stability
 from bisector_core.assessment.study import Study
 from bisector_core.budget import Budget
 from bisector_core.data import Floats, Mask, Prediction, Rows
+from bisector_core.errors import Interrupted, Unsolvable
 
 GROWTH = 1.5
 _FIRST = 15
-# How many of the pool's items, and of the labelled ones, each model predicts.
+# How many of the pool's items each model predicts.
 _PROBES = 4096
 # The share of the labels that a fold keeps from the kernel alone, or from the whole model; more if the folds run out.
 _BLIND, _HELD_OUT, _MOST_FOLDS = 0.3, 0.1, 4
@@ -55,9 +56,14 @@ class Curve:
         """From the latest back, since the latest matter most and the budget may not last."""
         model, accuracy = self._present, self.accuracy()
         while (fewer := int(len(model.study.labels) / GROWTH)) >= _FIRST:
-            later, model = model, self._earlier(fewer)
-            yield Point(len(later.study.labels), stability(model.probed.members, later.probed.members), accuracy)
-            accuracy = self._estimate(model, [model])
+            try:
+                earlier = self._earlier(fewer)
+                agreement = stability(earlier.probed.members, model.probed.members)
+            except (Interrupted, Unsolvable):
+                yield Point(len(model.study.labels), None, accuracy)
+                raise
+            yield Point(len(model.study.labels), agreement, accuracy)
+            model, accuracy = earlier, self._estimate(earlier, [earlier])
         yield Point(len(model.study.labels), None, accuracy)
 
     def accuracy(self) -> Accuracy | None:
@@ -89,19 +95,31 @@ class Curve:
         if self._audit is None:
             return None
         count, size = len(model.study.labels), len(self._study.pool)
-        results = [self._predicted(model, self._audited[self._audited >= count])]
-        for judged in stand_ins:
-            results.append(self._held_out(judged, count))
+        later = self._predicted(model, self._audited[self._audited >= count])
+        if not (measured := self._measure(later, stand_ins, model.study.labels.rows)):
+            return None
+        rate, trials, audited = measured
+        handicap = 0.0
+        if model is self._present and self._study.leaves_one_out(count):
+            # A kernel that has seen the audit errs the other way.
+            flattered = self._measure(later, [model], model.study.labels.rows)
+            handicap = max(flattered[0] - rate, 0.0) if flattered else 0.0
+        known = np.count_nonzero(self._predicted(model, np.arange(count))[0]) / size
+        return Accuracy(known, 1 - count / size, rate, trials, self._audit.unanswered, audited, handicap)
+
+    def _measure(
+        self, later: tuple[Mask, Floats], models: Iterable[_Model], labelled: Rows
+    ) -> tuple[float, float, int] | None:
+        """The rate on the unlabelled items, the trials that it is worth, and the number of audited items behind it."""
+        results = [later]
+        for model in models:
+            results.append(self._held_out(model, len(labelled)))
         right, confidences = map(np.concatenate, zip(*results, strict=True))
         if len(right) < FEWEST:
             return None
-        # Confidences are only comparable between models that are alike, so the pool's come from a stand-in too.
-        unlabelled = judged.probed.confidences[~np.isin(self._probes, model.study.labels.rows)]
-        rate, trials = weighted_rate(right, confidences, unlabelled)
-        fitted, _ = self._predicted(model, self._study.sample(count, _PROBES, "labels probed"))
-        return Accuracy(
-            float(fitted.mean()) * count / size, 1 - count / size, rate, trials, self._audit.unanswered, len(right)
-        )
+        # Confidences are only comparable between models that are alike, so the pool's come from one of these too.
+        unlabelled = model.probed.confidences[~np.isin(self._probes, labelled)]
+        return *weighted_rate(right, confidences, unlabelled), len(right)
 
     def _held_out(self, model: _Model, count: int) -> tuple[Mask, Floats]:
         """Like `_predicted`, for the model's tested labels and without their help."""

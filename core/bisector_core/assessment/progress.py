@@ -38,16 +38,20 @@ def assess(study: Study, audit_order: Rows, screened: Rows, targets: Targets, bu
     labelled = np.zeros(len(study.pool), bool)
     labelled[study.labels.rows] = True
     _trace(progress, study, audit_sample(audit_order, labelled), budget)
-    advice = stopping.by_curve(progress.curve, targets.accuracy)
     if settings.strategy == "find" and settings.target:
-        advice = stopping.by_recall(study.labels, settings.target, screened, len(study.pool), targets.recall)
+        progress.advice = stopping.by_recall(study.labels, settings.target, screened, len(study.pool), targets.recall)
+        return progress
+    progress.advice = stopping.by_curve(progress.curve, targets.accuracy)
     try:
-        geometric = _examine_version_space(progress, study, budget)
-    except Interrupted:
-        geometric = None
-        progress.notes.append("the deadline left no time to count the undetermined items")
-    progress.advice = advice if advice.reason == "target_accuracy" else geometric or advice
+        if (advice := _examine_version_space(progress, study, budget)) and progress.advice.reason != "target_accuracy":
+            progress.advice = advice
+    except (Interrupted, Unsolvable) as error:
+        progress.notes.append(f"the version space was not examined: {_cause(error)}")
     return progress
+
+
+def _cause(error: Exception) -> str:
+    return str(error) or "the deadline left no time"
 
 
 def _trace(progress: Progress, study: Study, audit: Audit | None, budget: Budget) -> None:
@@ -55,10 +59,8 @@ def _trace(progress: Progress, study: Study, audit: Audit | None, budget: Budget
         for point in Curve(study, audit, budget).points():
             progress.curve.insert(0, point)
     except (Interrupted, Unsolvable) as error:
-        if not progress.curve:
-            raise
-        cause = str(error) or "the deadline left no time for more"
-        progress.notes.append(f"the curve starts at {progress.curve[0].labels:,} labels: {cause}")
+        extent = f"starts at {progress.curve[0].labels:,} labels" if progress.curve else "is missing"
+        progress.notes.append(f"the curve {extent}: {_cause(error)}")
     if audit is None:
         progress.notes.append(
             f"no accuracy is given, as it takes at least {FEWEST} labelled items drawn at random from the present "

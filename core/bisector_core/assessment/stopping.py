@@ -55,6 +55,8 @@ def by_recall(labels: Labels, target: str, screened: Rows, size: int, wanted: fl
 
 def by_curve(curve: Sequence[Point], target: float | None) -> Advice:
     """`curve` ends with the present model."""
+    if not curve:
+        return Advice(None, "The model could not be assessed.")
     now, goal = curve[-1], ""
     if target and now.accuracy:
         if now.accuracy.reaches(target):
@@ -67,8 +69,10 @@ def by_curve(curve: Sequence[Point], target: float | None) -> Advice:
         goal = f" Accuracy is about {now.accuracy.value:.1%}, short of the target of {_percent(target)}."
     elif target:
         return Advice(None, f"An accuracy of {_percent(target)} can't be shown without more audited items.")
-    if now.stability is None or now.labels < _FEWEST_STABLE:
+    if now.labels < _FEWEST_STABLE:
         return Advice(None, "There are too few labels to tell whether the predictions have stabilised.")
+    if now.stability is None:
+        return Advice(None, "There is no earlier model to compare the predictions with.")
     evidence = f"their agreement with those at {int(now.labels / GROWTH):,} labels is {now.stability:.3f}"
     if now.stability >= STABLE:
         return Advice("stabilised", f"The predictions have stabilised: {evidence}.{goal}")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bisector.v1.progress_pb2 import ReviewItem, ReviewLabelsRequest, ReviewLabelsResponse
 from bisector_core.assessment.review import Review, review
 from bisector_core.assessment.study import Study
+from bisector_core.published import INDEX
 from bisector_service.projects.ballots import Classes
 from bisector_service.projects.call import Call
 from bisector_service.projects.items import Items
@@ -46,7 +47,7 @@ def _review(project: Project, call: Call) -> _Reviewed:
     def look(state: State) -> tuple[list[int], Memo[_Reviewed]]:
         return sorted(state.ballots.tied), Memo(project, "review", state)
 
-    with project.view(call, look) as view:
+    with project.view(call, look, only=INDEX) as view:
         (tied, memo), items, labels = view.facts, view.items, view.labels
         if memo.value:
             return memo.value
