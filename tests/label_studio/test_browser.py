@@ -25,9 +25,7 @@ def test_label_all_tasks_serves_prelabelled_suggestions(studio, people, client, 
     from playwright.sync_api import expect, sync_playwright
 
     corpus, person = Corpus.load("trec6", 300), people[0]
-    project, rows = corpus.create_project(studio, title="Question types")
-    for task in list(rows)[:8]:
-        people[1].annotate(task, corpus.labels[rows[task]])
+    project, rows = corpus.create_project(studio, annotated=200, title="Question types")
 
     def keep_to_this_server(route):
         # Asking for tips makes Label Studio itself call out.

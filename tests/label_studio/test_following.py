@@ -33,7 +33,7 @@ def webhooks(studio, project):
 
 
 def predictions(studio, project):
-    return studio.owner.get(f"/api/predictions/?project={project}")
+    return [each | {"created_ago": None} for each in studio.owner.get(f"/api/predictions/?project={project}")]
 
 
 def settings(studio, project):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sklearn.metrics import f1_score
 
 from tests.support.data import records
-from tests.support.label_studio import config, suggested, wait_for
+from tests.support.label_studio import config, result, suggested, wait_for
 
 REUTERS_TOPICS = ("earn", "acq", "crude", "trade", "money-fx", "interest", "ship", "sugar")
 
@@ -32,10 +32,13 @@ class Corpus:
         test = [row for row in rows if row["split"] == "test"]
         return cls(*([row[key] for row in part] for part in (train, test) for key in ("text", "label")))
 
-    def create_project(self, studio, **settings):
-        """The project's number, and each task's row."""
-        project, tasks = studio.create_project(config(sorted(set(self.labels))), self.texts, **settings)
-        return project, {task: row for row, task in enumerate(tasks)}
+    def create_project(self, studio, annotated=0, **settings):
+        """The project's number, and each task's row. The first `annotated` tasks come with their label."""
+        project, _ = studio.create_project(config(sorted(set(self.labels))), [], **settings)
+        tasks = [{"data": {"text": text}} for text in self.texts]
+        for task, label in zip(tasks[:annotated], self.labels, strict=False):
+            task["annotations"] = [{"result": result(label)}]
+        return project, {task: row for row, task in enumerate(studio.add_tasks(project, tasks))}
 
     def learning_curve(self, client, rows, step):
         """Macro-F1 on the test texts after every `step` labels, given in this order."""

@@ -21,7 +21,7 @@ class Hooks:
     def ensure(self) -> bool:
         """Make or mend the two webhooks, and say whether that took a change."""
         found = _ours(self._studio)
-        if self._registered and found and all(hook["headers"][SECRET_HEADER] != self._secret for hook in found):
+        if self._registered and any(hook["headers"][SECRET_HEADER] != self._secret for hook in found):
             raise TakenOver("another connector has taken over this Label Studio project")
         changed = False
         for payload, actions in ((True, ANNOTATION_ACTIONS), (False, _BULK_ACTIONS)):
