@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from bisector_core.budget import UNLIMITED
 from bisector_core.features.graph import Graph, fit_graph
 from bisector_core.features.mixture import Mixture
-from bisector_core.features.view_weights import weigh_views
+from bisector_core.features.view_weights import likeliest_weights
 from bisector_core.features.views import View, principal_directions, product
 from bisector_core.models import calibration
 from bisector_core.models.candidates import Candidates
@@ -76,7 +76,7 @@ def test_the_sparse_product_and_the_principal_directions():
 def test_the_view_that_made_the_labels_gets_the_weight():
     views = np.random.default_rng(0).normal(size=(3, 120, 4)) / 2
     signs = np.sign(views[1, :, :2])
-    weights, _ = weigh_views(views @ views.transpose(0, 2, 1), signs, 2, UNLIMITED)
+    weights, _ = likeliest_weights(views @ views.transpose(0, 2, 1), signs, 2, UNLIMITED)
     assert weights[1] > 0.9
     assert weights.sum() == pytest.approx(1)
 

@@ -6,35 +6,29 @@ teach it: a metric, or which terms matter.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve
-from scipy.special import expit, softmax
 
 from bisector_core.arrays import nest, section
 from bisector_core.budget import UNLIMITED, Budget
-from bisector_core.data import Arrays, Floats, Inputs, Labels, Mask, Matrix
+from bisector_core.data import Arrays, Floats, Inputs, Labels, Matrix
 from bisector_core.features import term_views, vector_views
-from bisector_core.features.flatness import flatness
+from bisector_core.features.guesses import guess
 from bisector_core.features.mixture import Mixture
 from bisector_core.features.points import Points, join
 from bisector_core.features.space import Space
-from bisector_core.features.view_weights import MOST_LABELS, PRIOR_NOISE, weigh_views
-from bisector_core.features.views import Encoding, Lesson, Source, View
+from bisector_core.features.view_weights import PRIOR_NOISE, weigh
+from bisector_core.features.views import Encoding, Source, View
 from bisector_core.settings import Settings
 
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 8_000_000
 _SAMPLE_VECTORS = 4096
 # Sparse rows up to this width are a table that happens to be stored sparsely.
 _TABLE_WIDTH = 512
-# How much a guessed label counts beside a real one.
-_GUESS_WEIGHT = 0.5
-_SCREENING_NOISE = 0.4
-# Below this weight of the graph, and from this many labels a class on, it is worth asking whether the
-# boundaries are flat. With fewer, any two classes look so.
-_FEW_CLUSTERS, _FLAT_LABELS = 0.15, 30
+# Screening's shares of the views, where they are not 1, and its noise.
+_SCREENING, _SCREENING_NOISE = {"phrasing": 3, "graph of topics": 0, "graph": 0}, 0.4
 # A view with less weight costs more time than it is worth.
 _LEAST_WEIGHT = 0.005
 
@@ -55,8 +49,8 @@ class AdaptiveSpace:
         self._nothing = self.encode(_no_inputs(index))
         self.noise = self._fixed_noise or (_SCREENING_NOISE if _screens(settings) else PRIOR_NOISE)
         views = self._views(self._nothing)
-        names = [view.name for view in views if not (_screens(settings) and view.name.startswith("graph"))]
-        self._mixture = Mixture(views, dict.fromkeys(names, 1 / len(names)))
+        shares = {view.name: _SCREENING.get(view.name, 1) if _screens(settings) else 1 for view in views}
+        self._mixture = Mixture(views, {name: share / sum(shares.values()) for name, share in shares.items() if share})
 
     def reweighed(self, fitted: Arrays) -> "AdaptiveSpace":
         space = copy.copy(self)
@@ -132,26 +126,11 @@ def fit_weights(
     if _screens(settings):
         return {}
     members = labels.members[:, labels.members.any(axis=0)]
-    signs, count = np.where(members, 1.0, -1.0), len(labels)
-    both = join([points, sample])
-    encodings = space.split(both)
+    encodings = space.split(join([points, sample]))
     by_source = {name: space.sources[name].views(items) for name, items in encodings.items()}
     views = [view for own in by_source.values() for view in own]
-
-    some = np.linspace(0, count - 1, min(count, MOST_LABELS)).astype(np.intp)
-    outputs = signs.shape[1] - (not settings.multi_label)
-    grams = np.array([_gram(view, some) for view in views])
-    shares, noise = weigh_views(grams, signs[some], outputs, budget)
-    if outputs > 1 and not settings.multi_label and "terms" not in encodings:
-        # Much of what looks like noise is only the misfit of one class against many. Terms need the damping anyway.
-        noise = min(noise, (noise * PRIOR_NOISE) ** 0.5)
-    if views[0].name == "linear" and shares[-1] < _FEW_CLUSTERS and len(some) >= _FLAT_LABELS * outputs:
-        flat, flat_noise = flatness(grams[0], np.tensordot(shares, grams, 1), members[some], settings.multi_label)
-        shares, noise = (1 - flat) * shares + flat * np.eye(len(views))[0], noise ** (1 - flat) * flat_noise**flat
-    weights = dict(zip((view.name for view in views), shares.tolist(), strict=True))
-
-    answers = np.empty(0, np.intp) if settings.multi_label else members.argmax(axis=1)
-    lesson = Lesson(_guess(views, weights, noise, members, settings.multi_label), answers)
+    weights, noise = weigh(views, members, settings.multi_label, budget)
+    lesson = guess(views, weights, noise, members, settings.multi_label)
     fitted, final = {"noise": np.array(noise)}, {}
     for name, items in encodings.items():
         budget.check()
@@ -175,7 +154,7 @@ def warm_up() -> None:
 
 
 def _screens(settings: Settings) -> bool:
-    """Screening keeps even weights and no graph, since the last items of a class are unlike those already found."""
+    """Screening keeps fixed weights and no graph, since the last items of a class are unlike those already found."""
     return settings.strategy == "find"
 
 
@@ -188,31 +167,3 @@ def _no_inputs(index: Arrays) -> Inputs:
     if "vectors.mean" in index:
         return Inputs(texts, np.empty((0, len(index["vectors.mean"])), np.float32))
     return Inputs(texts, sp.csr_array((0, 1), dtype=np.float32))
-
-
-def _gram(view: View, rows: Matrix) -> Floats:
-    alone = [View(view.name, view.rows[rows], view.gamma)]
-    mixture = Mixture(alone, {view.name: 1.0})
-    points = mixture.points(alone)
-    return mixture.gram(points, points)
-
-
-def _guess(views: Sequence[View], weights: Mapping[str, float], noise: float, members: Mask, multi: bool) -> Floats:
-    """How much each item counts for each class: the labelled ones, which come first, and then the sample."""
-    mixture = Mixture(views, weights)
-    points, count = mixture.points(views), len(members)
-    labelled = points.take(slice(count))
-    gram = mixture.gram(labelled, labelled).astype(np.float64) + 1 + noise * np.eye(count)
-    coefficients = solve(gram, np.where(members, 1.0, -1.0), assume_a="pos")
-    scores = mixture.expand(points.take(slice(count, None)), labelled, coefficients) + coefficients.sum(axis=0)
-    if multi:
-        # Having no class is a class too.
-        known = np.column_stack([members, ~members.any(axis=1)])
-        guesses = expit(8 * scores)
-        guesses = np.column_stack([guesses, np.prod(1 - guesses, axis=1)])
-    else:
-        known = members
-        if members.shape[1] > 2:
-            scores -= scores.mean(axis=0) / 2
-        guesses = softmax(5 * scores / (scores.std() + 1e-9), axis=1)
-    return np.vstack([known, _GUESS_WEIGHT * guesses]).astype(np.float32)

@@ -1,21 +1,47 @@
 """How far the labels support each view: the marginal likelihood of a Gaussian process on the mixed kernel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from bisector_core.budget import Budget
-from bisector_core.data import Floats
+from bisector_core.data import Floats, Mask, Rows
+from bisector_core.features.flatness import flatness
+from bisector_core.features.mixture import Mixture
+from bisector_core.features.views import View
 
 PRIOR_NOISE = 0.05
 # Each step of the search is cubic in the labels; this many pin a few weights down well.
-MOST_LABELS = 384
+_MOST_LABELS = 384
 # Of the normal prior on the logarithm of each weight.
 _PRIOR_PRECISION = 0.5
 _LEAST_NOISE = 0.005
+# Below this weight of the graph, and from this many labels a class on, it is worth asking whether the boundaries are
+# flat. With fewer, any two classes look so.
+_FEW_CLUSTERS, _FLAT_LABELS = 0.15, 30
 
 
-def weigh_views(grams: Floats, signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
+def weigh(views: Sequence[View], members: Mask, multi_label: bool, budget: Budget) -> tuple[dict[str, float], float]:
+    """Each view's weight, and the noise. The views' first rows are the labelled items, with these `members`."""
+    some = np.linspace(0, len(members) - 1, min(len(members), _MOST_LABELS)).astype(np.intp)
+    names, outputs = [view.name for view in views], members.shape[1] - (not multi_label)
+    grams = np.array([_gram(view, some) for view in views])
+    shares, noise = likeliest_weights(grams, np.where(members[some], 1.0, -1.0), outputs, budget)
+    if "terms" not in names:
+        if outputs > 1 and not multi_label:
+            # Much of what looks like noise is the misfit of one class against many. Terms need the damping anyway.
+            noise = min(noise, (noise * PRIOR_NOISE) ** 0.5)
+        if shares[names.index("graph")] < _FEW_CLUSTERS and len(some) >= _FLAT_LABELS * outputs:
+            linear = names.index("linear")
+            flat, flat_noise = flatness(grams[linear], np.tensordot(shares, grams, 1), members[some], multi_label)
+            shares = (1 - flat) * shares + flat * np.eye(len(views))[linear]
+            noise = noise ** (1 - flat) * flat_noise**flat
+    return dict(zip(names, shares.tolist(), strict=True)), noise
+
+
+def likeliest_weights(grams: Floats, signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
     """Weights that sum to 1 and the noise, for Gram matrices (views, l, l) and signs (l, classes).
 
     The classes count as `outputs` independent observations.
@@ -48,3 +74,10 @@ def weigh_views(grams: Floats, signs: Floats, outputs: float, budget: Budget) ->
     )
     weights /= weights[:-1].sum()
     return weights[:-1], max(float(weights[-1]), _LEAST_NOISE)
+
+
+def _gram(view: View, rows: Rows) -> Floats:
+    alone = [View(view.name, view.rows[rows], view.gamma)]
+    mixture = Mixture(alone, {view.name: 1.0})
+    points = mixture.points(alone)
+    return mixture.gram(points, points)

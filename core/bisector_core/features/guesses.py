@@ -1,0 +1,37 @@
+"""A first guess at the classes of a sample of the pool, from which the sources learn further views."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.special import expit, softmax
+
+from bisector_core.data import Mask
+from bisector_core.features.mixture import Mixture
+from bisector_core.features.views import Lesson, View
+
+# How much a guess counts beside a label.
+_GUESS_WEIGHT = 0.5
+
+
+def guess(
+    views: Sequence[View], weights: Mapping[str, float], noise: float, members: Mask, multi_label: bool
+) -> Lesson:
+    """By ridge regression on the mixed views, whose first rows are the labelled items with these `members`."""
+    mixture = Mixture(views, weights)
+    points, count = mixture.points(views), len(members)
+    labelled = points.take(slice(count))
+    gram = mixture.gram(labelled, labelled).astype(np.float64) + 1 + noise * np.eye(count)
+    coefficients = solve(gram, np.where(members, 1.0, -1.0), assume_a="pos")
+    scores = mixture.expand(points.take(slice(count, None)), labelled, coefficients) + coefficients.sum(axis=0)
+    if multi_label:
+        # Having no class is a class too.
+        known, answers = np.column_stack([members, ~members.any(axis=1)]), np.empty(0, np.intp)
+        guesses = expit(8 * scores)
+        guesses = np.column_stack([guesses, np.prod(1 - guesses, axis=1)])
+    else:
+        known, answers = members, members.argmax(axis=1)
+        if members.shape[1] > 2:
+            scores -= scores.mean(axis=0) / 2
+        guesses = softmax(5 * scores / (scores.std() + 1e-9), axis=1)
+    return Lesson(np.vstack([known, _GUESS_WEIGHT * guesses]).astype(np.float32), answers)
