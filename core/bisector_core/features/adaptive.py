@@ -6,7 +6,7 @@ teach it: a metric, or which terms matter.
 """
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import scipy.sparse as sp
@@ -45,6 +45,7 @@ class AdaptiveSpace:
         if arrays := section("vectors", index):
             self.sources["vectors"] = vector_views.VectorViews(arrays)
         self._fixed_noise = None if settings.model.c is None else 1 / (2 * settings.model.c)
+        self._viewers: dict[str, Callable[[Encoding], list[View]]]
         self._viewers = {name: source.views for name, source in self.sources.items()}
         self._nothing = self.encode(_no_inputs(index))
         self.noise = self._fixed_noise or (_SCREENING_NOISE if _screens(settings) else PRIOR_NOISE)
@@ -106,7 +107,7 @@ def sample_size(inputs: Inputs) -> int:
 
 def fit_index(sample: Inputs, settings: Settings, rng: np.random.Generator, budget: Budget) -> Arrays:
     vectors: Matrix = sample.vectors
-    index = {}
+    index: dict[str, Matrix] = {}
     if vectors is not None and _is_table(vectors):
         some = vectors[:: -(-len(sample) // _SAMPLE_VECTORS)]
         index |= nest("vectors", vector_views.fit(some if isinstance(some, np.ndarray) else some.toarray(), rng))
@@ -131,7 +132,8 @@ def fit_weights(
     views = [view for own in by_source.values() for view in own]
     weights, noise = weigh(views, members, settings.multi_label, budget)
     lesson = guess(views, weights, noise, members, settings.multi_label)
-    fitted, final = {"noise": np.array(noise)}, {}
+    fitted = {"noise": np.array(noise)}
+    final: dict[str, float] = {}
     for name, items in encodings.items():
         budget.check()
         learned, own = space.sources[name].learn(

@@ -30,7 +30,10 @@ def flatness(linear: Floats, mixed: Floats, members: Mask, multi_label: bool) ->
         pairs = [(np.flatnonzero(members[:, a] | members[:, b]), a) for a, b in itertools.combinations(largest, 2)]
         problems = [(rows, members[rows, one]) for rows, one in pairs]
     flat, bent = (
-        np.sum([_evidence(gram[rows][:, rows], positive) for rows, positive in problems if len(rows)] or [0], axis=0)
+        np.sum(
+            [_evidence(gram[rows][:, rows], positive) for rows, positive in problems if len(rows)] or [np.zeros(1)],
+            axis=0,
+        )
         for gram in (linear, mixed)
     )
     return float(expit(flat.max() - bent.max() - _DOUBT)), 5 / _AMPLITUDES[flat.argmax()]

@@ -58,7 +58,7 @@ class Vocabulary:
 
     def __init__(self, terms: Hashes, weights: Floats) -> None:
         # Compiled loops trust these, and an exported file can come from anywhere.
-        if (terms.dtype, weights.dtype) != (np.uint64, np.float32) or not terms.shape == weights.shape == (terms.size,):
+        if terms.dtype != np.uint64 or weights.dtype != np.float32 or not terms.shape == weights.shape == (terms.size,):
             raise ValueError("a vocabulary needs uint64 terms and one float32 weight for each")
         if not terms.size or np.any(terms[1:] <= terms[:-1]):
             raise ValueError("a vocabulary's terms must be sorted and distinct, and at least one")

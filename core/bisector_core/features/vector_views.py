@@ -140,7 +140,9 @@ def _ranked(vectors: Floats, index: Arrays) -> Floats:
         return vectors
     if vectors.shape[1] != len(index["knots"]):
         raise ValueError(f"expected vectors of width {len(index['knots'])}, got {vectors.shape[1]}")
-    ranked: Floats = _interpolate(*(np.require(a, np.float32, "CW") for a in (vectors, index["knots"], index["ranks"])))
+    ranked: Floats = _interpolate(
+        *(np.require(a, np.float32, ["C", "W"]) for a in (vectors, index["knots"], index["ranks"]))
+    )
     return ranked
 
 

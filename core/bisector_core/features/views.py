@@ -90,7 +90,7 @@ def product(rows: Matrix, dense: Floats) -> Floats:
     if rows.shape[1] != len(dense):
         raise ValueError(f"expected {rows.shape[1]} rows, got {len(dense)}")
     arrays = (rows.indptr, np.int32), (rows.indices, np.int32), (rows.data, np.float32), (dense, np.float32)
-    return np.asarray(sparse_product(*(np.require(array, kind, "CW") for array, kind in arrays)))
+    return np.asarray(sparse_product(*(np.require(array, kind, ["C", "W"]) for array, kind in arrays)))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]

@@ -17,7 +17,7 @@ _MOST_SLOPE = 30.0
 
 def fit(held_out: Floats, members: Mask, settings: Settings, reference: Callable[[], Floats]) -> Arrays:
     """Fit the held-out scores (l, classes) of labels; `reference` gives the scores of a sample of the pool."""
-    offsets = np.zeros(members.shape[1])
+    offsets: Floats = np.zeros(members.shape[1])
     counts = members.sum(axis=0)
     if settings.multi_label:
         margins = np.where(members, held_out, -held_out)[:, (counts > 1) & (counts < len(members) - 1)].ravel()

@@ -98,7 +98,7 @@ def _class_by_class(round: Round) -> Batch:
 
 
 def _nearest(round: Round, away: Floats, count: int) -> Rows:
-    return smallest(np.where(round.available, away, np.inf), min(count, np.count_nonzero(round.available)))
+    return smallest(np.where(round.available, away, np.inf), min(count, int(round.available.sum())))
 
 
 def _quantile(values: Floats, share: float) -> float:
