@@ -110,7 +110,10 @@ def test_the_image_refuses_to_serve_without_redis(image):
     assert "needs Redis" in run(*image.command(), fails=True, timeout=60)
 
 
-def test_the_image_holds_no_build_tools_or_sources(image):
+def test_the_image_holds_no_build_tools_or_sources(image, record_property):
+    megabytes = int(run("du", "-sm", image.root / "opt").split()[0])
+    record_property("MiB above the base", megabytes)
+    assert megabytes < 600
     assert not [path for path in ("opt/uv", "src", "opt/bisector/bin/pip") if (image.root / path).exists()]
     assert "backup" in run(*image.command("--help"))
 

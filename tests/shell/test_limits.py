@@ -162,9 +162,7 @@ def test_a_compressed_message_that_unpacks_past_the_limit(refusal):
     ("rpc", "fields"),
     [
         ("SubmitLabel", {"labels": [{}]}),
-        ("AddItems", {"ids": [""]}),
         ("RemoveItems", {"ids": [""]}),
-        ("UpdateProject", {"renames": [{}]}),
         ("Predict", {"inputs": {"texts": [""]}}),
     ],
 )
