@@ -51,6 +51,8 @@ class Jobs:
         self._own_claims: dict[str, float] = {}
         # The last result of each kind that was loaded, with its blobs.
         self._results: dict[str, tuple[tuple[str, ...], Arrays]] = {}
+        # What was just published from here, which need not be read back.
+        self._made: dict[tuple[str, ...], Arrays] = {}
         self._published: tuple[object, Mapping[str, Arrays]] = None, {}
 
     @property
@@ -67,9 +69,10 @@ class Jobs:
             for kind in self._results.keys() - state.published.keys():
                 del self._results[kind]
             for kind, blobs in state.published.items():
-                if kind not in self._results or self._results[kind][0] != blobs:
-                    with np.load(io.BytesIO(self._journal.blobs.get_pieces(blobs)), allow_pickle=False) as archive:
-                        self._results[kind] = blobs, dict(archive)
+                if blobs in self._made:
+                    self._results[kind] = blobs, self._made.pop(blobs)
+                elif kind not in self._results or self._results[kind][0] != blobs:
+                    self._results[kind] = blobs, _unpack(self._journal.blobs.get_pieces(blobs))
             self._published = state.published, {kind: arrays for kind, (_, arrays) in self._results.items()}
         return self._published[1]
 
@@ -121,8 +124,22 @@ class Jobs:
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
         blobs = tuple(self._journal.blobs.put_pieces("result", archive.getvalue()))
+        # Through the archive, so that this replica's arrays are just what the others load.
+        read_back = _unpack(archive.getvalue())
         event = Event(published=Published(kind=job.kind, blobs=blobs))
-        self._journal.commit(Call(), lambda state: event if basis.still_wants(job.kind, state) else None)
+
+        def publish(state: State) -> Event | None:
+            if not basis.still_wants(job.kind, state):
+                return None
+            self._made = {blobs: read_back}
+            return event
+
+        self._journal.commit(Call(), publish)
+
+
+def _unpack(data: bytes) -> Arrays:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def _follow_up(basis: Basis, after_removal: WeakMethod[Callable[[], None]], _: object = None) -> None:
