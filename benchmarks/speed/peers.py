@@ -1,5 +1,6 @@
 """The libraries that Bisector is timed against, called in-process with all cores."""
 
+import os
 import time
 
 import numpy as np
@@ -11,23 +12,25 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.stand import timed
 
-_ROUNDS, _SECONDS = 100, 2.0
+_ROUNDS, _SECONDS = 100, 1.0
+# A round that takes longer than this is timed once.
+_SLOW = 3.0
 
 
 def modal_round(pool, labels):
     """The mean time to fit and pick. It is spared copying the unlabelled rows, and gets its best thread count."""
-    return min(_mean_round(pool, labels, threads) for threads in (1, None))
+    return min(_mean_round(pool, labels, threads) for threads in (1, os.cpu_count()))
 
 
 def _mean_round(pool, labels, threads):
     features, rows, times = pool.features, list(range(labels)), []
     with threadpool_limits(threads):
-        while len(times) < 3 or (len(times) <= _ROUNDS and sum(times) < _SECONDS):
+        while (len(times) < 4 and sum(times) < _SLOW) or (len(times) <= _ROUNDS and sum(times) < _SECONDS):
             start = time.perf_counter()
             model = LogisticRegression().fit(features[rows], pool.truth[rows])
             rows.append(int(margin_sampling(model, features)[0][0]))
             times.append(time.perf_counter() - start)
-    return float(np.mean(times[1:]))
+    return float(np.mean(times[1:] or times))
 
 
 def _activeml_query(strategy, pool, labels, count):

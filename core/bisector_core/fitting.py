@@ -106,8 +106,8 @@ class Fitting:
             return caches.machine
         if not (caches and current and caches.machine.continues_to(labels)):
             model = snapshot.model
-            base = model and Base(self.space, model.arrays, model.record, labels, self.points)
-            machine = Machine(self.space, snapshot.settings.multi_label, base, like=caches and caches.machine)
+            base = None if model is None else Base(self.space, model.arrays, model.record, labels, self.points)
+            machine = Machine(self.space, snapshot.settings.multi_label, base, like=caches.machine if caches else None)
             kept = caches.sets if caches and current else {}
             sets = {name: (key, candidates.under(machine)) for name, (key, candidates) in kept.items()}
             caches = _Caches(snapshot.model_key, machine, sets)
@@ -139,7 +139,7 @@ class Fitting:
         if caches.predictor is not None and caches.predictor[:2] == (labels, size):
             return caches.predictor[2]
         problems = machine.problems
-        decision, base = machine.correction, machine.base and machine.base.decision
+        decision, base = machine.correction, machine.base.decision if machine.base else None
         own = settings.model.classifier == "svm" or not len(problems)
         if not own:
             decision, base = fit_classifier(settings, machine.space, self.points, size, labels, problems, budget), None

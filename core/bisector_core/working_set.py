@@ -8,7 +8,7 @@ from scipy.linalg import solve
 from bisector_core.budget import Budget
 from bisector_core.data import Arrays, Floats, Mask, Matrix, Rows
 from bisector_core.features.encoded import BLOCK
-from bisector_core.features.points import combine, inner
+from bisector_core.features.points import Points, combine, inner
 from bisector_core.fitting import Fitting
 from bisector_core.models.candidates import Candidates
 from bisector_core.models.machine import Machine
@@ -55,17 +55,18 @@ def shortlist(
         rows = np.union1d(known, sifted)
     points = fitting.encoded.keep("scored", rows, budget)
     own = getattr(strategy_named(fitting.snapshot.settings.strategy), "distances", None)
+
+    def adapted(some: Rows) -> Points:
+        return machine.space.adapt(points.take(rows.searchsorted(some)))
+
     ranks, runs = np.empty(len(rows)), -(-len(rows) // BLOCK)
     for run in range(runs):
         budget.check()
         # Interleaved, so that each run has its share of the uniform sample.
         places = np.arange(run, len(rows), runs)
-        adapted = machine.space.adapt(points.take(places))
-        if own is None:
-            ranks[places] = rank(machine.values(adapted))
-        else:
-            uniform = np.isin(rows[places], sampled) | (len(rows) == len(inputs))
-            ranks[places] = own(Candidates(machine, rows[places], lambda _, run=adapted: run, uniform))
+        uniform = np.isin(rows[places], sampled) | (len(rows) == len(inputs))
+        candidates = Candidates(machine, rows[places], adapted, uniform)
+        ranks[places] = rank(machine.values(candidates.points)) if own is None else own(candidates)
     places = np.flatnonzero(eligible[rows])
     return rows[places[smallest(ranks[places], min(count, len(places)))]] if len(places) else places
 

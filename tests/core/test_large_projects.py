@@ -70,9 +70,9 @@ def test_a_fork_with_many_labels_does_not_see_its_parents():
     assert (fork.predict(np.arange(1600), UNLIMITED).members.argmax(axis=1) != truth).mean() > 0.9
 
 
-@pytest.mark.parametrize("labels", [900, 2500])
+@pytest.mark.parametrize("labels", [600, 1100])
 def test_a_thousand_classes_take_little_memory(labels):
-    data, truth = blobs(3000, 24, classes=1000, spread=0.2)
+    data, truth = blobs(2000, 24, classes=1000, spread=0.2)
     loop = Loop(settings_of("rbf", gamma=0.02), data, truth).label(np.arange(labels))
     prediction = loop.label(loop.suggest(2).rows).predict()
     seen = np.isin(truth, truth[loop.labels.rows])

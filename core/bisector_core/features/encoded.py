@@ -45,7 +45,8 @@ class EncodedPool:
 
     def points(self, rows: Rows, budget: Budget = UNLIMITED) -> Points:
         """The points of one or more rows."""
-        runs, places, missing = [], [], np.arange(len(rows))
+        runs: list[Points] = []
+        places, missing = [], np.arange(len(rows))
         for kept, points in sorted(self._kept.values(), key=lambda entry: entry[0] is not rows):
             if kept is rows:
                 return points

@@ -173,8 +173,8 @@ def _sparse_inner(
         sums = out[row]
         for entry in range(np.uint64(a_starts[row]), np.uint64(a_starts[row + 1])):
             column = a_columns[entry]
-            slot = np.uint64((column ^ (column >> bits)) & mask)
-            for place in range(np.uint64(starts[slot]), np.uint64(starts[slot + np.uint64(1)])):
+            bucket = np.uint64((column ^ (column >> bits)) & mask)
+            for place in range(np.uint64(starts[bucket]), np.uint64(starts[bucket + np.uint64(1)])):
                 if columns[place] == column:
                     sums[np.uint32(owners[place])] += a_values[entry] * values[place]
 

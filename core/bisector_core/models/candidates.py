@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -21,7 +22,7 @@ class Candidates:
         # Which of them form a uniform sample of the pool (m,); the rest were chosen for being in doubt.
         self.sampled: Mask = np.ones(len(rows), bool) if sampled is None or not sampled.any() else sampled
         # The exact strategies need float64; the adaptive kernel has noise enough to hide float32's rounding.
-        self._dtype = np.float32 if machine.space.view_weights else np.float64
+        self._dtype: type[np.floating[Any]] = np.float32 if machine.space.view_weights else np.float64
         self._columns: Floats = np.empty((0, len(rows)), self._dtype)
         self._whitened = self._columns
         self._column_count = self._whitened_count = 0
@@ -56,7 +57,7 @@ class Candidates:
 
     def positions(self, rows: Rows) -> Rows:
         """Where those of `rows` that are candidates stand."""
-        places = np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
+        places: Rows = np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
         return places[self.rows[places] == rows]
 
     @property

@@ -38,7 +38,7 @@ class Machine:
         )
         self.space, self.base, self._multi_label = space, base, multi_label
         self.basis = Basis(space) if base is None else Basis(space, len(base.anchors), base.anchor_weight)
-        self.labels = Labels(np.empty(0, np.intp), np.empty((0, 0), bool), ())
+        self.labels: Labels = Labels(np.empty(0, np.intp), np.empty((0, 0), bool), ())
         self.problems = Problems.posed_by(self.labels.members, multi_label)
         # Which labels the basis holds (b,): all of them, unless there is a base.
         self.chosen: Rows = np.empty(0, np.intp)
@@ -65,7 +65,7 @@ class Machine:
         if self.base is None and len(problems) * len(labels) ** 2 <= _FACTOR_ENTRIES:
             names = [labels.classes[positive] for positive in problems.positives]
             self._svms = {name: self._svms.get(name) or Svm() for name in names}
-            coefficients = np.empty(signs.shape, order="F")
+            coefficients: Floats = np.empty(signs.shape, order="F")
             for problem, (name, svm) in enumerate(self._svms.items()):
                 if len(labels) > len(svm.signs) + _UNCHECKED_LABELS:
                     budget.check()

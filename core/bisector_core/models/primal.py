@@ -34,7 +34,7 @@ def fit_base(
     problems = Problems.posed_by(labels.members, multi_label)
     order = rng.permutation(len(labels))
     tested = np.sort(order[-min(_TESTED, len(labels) // 5) :])
-    features, landmarks, mapping = space.features(points), np.empty(0, np.intp), np.empty((0, 0))
+    features, landmarks = space.features(points), np.empty(0, np.intp)
     if not space.linear or (isinstance(features, np.ndarray) and features.shape[1] > LANDMARKS):
         # Landmarks can't stand for rare terms, so the adaptive kernel's sparse views keep weights of their own.
         beside = bool(space.view_weights) and sp.issparse(features) and len(labels) > LANDMARKS

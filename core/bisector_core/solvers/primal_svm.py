@@ -23,7 +23,8 @@ class Design:
     """l rows of dense features beside sparse ones, if any, and the preconditioner that all problems share."""
 
     def __init__(self, dense: Floats, sparse: Matrix | None, noise: float, problems: int) -> None:
-        self._noise, self._dense = noise, dense.astype(np.float32 if noise < 1e6 else np.float64, copy=False)
+        self._noise = noise
+        self._dense: Floats = dense.astype(np.float32 if noise < 1e6 else np.float64, copy=False)
         self._sparse, self._columns, self._width = (
             sp.csr_array((len(dense), 0), dtype=np.float32),
             np.empty(0, np.intp),

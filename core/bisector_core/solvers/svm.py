@@ -182,7 +182,7 @@ def _descend(
         entering, worst = -1, 1 - TOLERANCE
         for label in outside:
             if signs[label] * scores[label] < worst:
-                entering, worst = label, signs[label] * scores[label]
+                entering, worst = int(label), signs[label] * scores[label]
         if entering < 0:
             return size, _DONE
         if size == len(order):

@@ -30,7 +30,7 @@ def gaps(values: Floats, multi_label: bool) -> Floats:
 def smallest(values: Floats, count: int) -> Rows:
     """The positions of the `count` smallest values, smallest first; ties go to the earlier position."""
     if count == 1:
-        return values.argmin(keepdims=True)
+        return np.array([values.argmin()])
     places = np.arange(len(values))
     if count < len(values):
         places = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
