@@ -195,7 +195,9 @@ class Service(RuleBasedStateMachine):
             assert scores.shape == (len(self.model.items), len(first.classes))
             np.testing.assert_allclose(wire.unpack_dense(second.scores, "scores"), scores, atol=1e-3)
             pieces = self.replicas[at]("ExportModel", project=self.name)
-            assert list(load_model(io.BytesIO(b"".join(piece.data for piece in pieces))).classes_) == first.classes
+            assert list(load_model(io.BytesIO(b"".join(piece.data for piece in pieces))).classes_) == sorted(
+                first.classes
+            )
 
     @rule(at=replicas, counts_only=st.booleans())
     def assess(self, at, counts_only):
