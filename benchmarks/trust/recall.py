@@ -3,7 +3,6 @@
 import numpy as np
 
 from benchmarks.labels.measures import print_table
-from benchmarks.labels.screening import REVIEWS, review
 from benchmarks.labels.tasks import task_named
 from benchmarks.trust.runs import Runs
 from bisector_core.assessment.stopping import by_recall
@@ -11,7 +10,7 @@ from bisector_core.data import Labels
 from bisector_core.settings import Settings
 
 RECALL, RUNS, SHUFFLES = 0.95, 5, 400
-TOPICS = ("reuters:grain", "reuters:ship", "letter:Q")
+TASKS = ("review_ace_inhibitors", "review_nudging", "reuters:grain", "reuters:ship", "letter:Q")
 
 
 def stops(relevant, read, given=0):
@@ -47,7 +46,7 @@ def early_in_random_order(relevant, seed):
 
 
 def rows():
-    for task in [*map(review, REVIEWS), *map(task_named, TOPICS)]:
+    for task in map(task_named, TASKS):
         truth = task.truth[: task.pool]
         classes, counts = np.unique(truth, return_counts=True)
         runs, relevant = Runs(task, Settings("find", target=f"c{counts.argmin()}")), truth == classes[counts.argmin()]

@@ -9,7 +9,7 @@ from benchmarks.labels.tasks import MAIN, task_named
 from benchmarks.trust.runs import Runs
 from bisector_core.assessment.stopping import by_curve
 
-LOOKS = (50, 75, 100, 125, 150, 200, 250, 300, 400, 500, 600, 800, 1000, 1250, 1500, 2000)
+LOOKS = (50, 75, 100, 150, 200, 300, 400, 500, 650, 800, 1000, 1400, 2000)
 
 
 def run(task):
@@ -22,7 +22,7 @@ def run(task):
 
     runs.start(0)
     for count in LOOKS:
-        runs.label_up_to(count, batch=count // 10)
+        runs.label_up_to(count, batch=count // 8)
         if not stop and by_curve([next(runs.curve().points())], None).reason:
             stop = count, score()
     final = score()

@@ -17,7 +17,7 @@ from bisector import Client
 from tests.support.redis import RedisServer
 from tests.support.service import Replica
 
-TEAM, CHECKPOINTS, THINKING_SECONDS = 8, (48, 96, 200, 400), 0.08
+TEAM, CHECKPOINTS, THINKING_SECONDS = 8, (48, 96, 200, 400), 0.3
 
 
 def annotate(project, task, annotator, count, rng):
@@ -66,7 +66,7 @@ def cells(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=MAIN)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(Path(stack.enter_context(tempfile.TemporaryDirectory()))))

@@ -99,11 +99,12 @@ class Curve:
         if not (measured := self._measure(later, stand_ins, model.study.labels.rows)):
             return None
         rate, trials, audited = measured
-        handicap = 0.0
+        # Queries stay away from an audited item, so without its label it is more alone than an unlabelled item is.
+        handicap = 1 / trials
         if model is self._present and self._study.leaves_one_out(count):
             # A kernel that has seen the audit errs the other way.
             flattered = self._measure(later, [model], model.study.labels.rows)
-            handicap = max(flattered[0] - rate, 0.0) if flattered else 0.0
+            handicap += max(flattered[0] - rate, 0.0) if flattered else 0.0
         known = np.count_nonzero(self._predicted(model, np.arange(count))[0]) / size
         return Accuracy(known, 1 - count / size, rate, trials, self._audit.unanswered, audited, handicap)
 

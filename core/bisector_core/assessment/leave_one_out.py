@@ -73,7 +73,7 @@ class _Scaling:
         self._spread = max(abs(float(gram.diagonal().mean() - self._means.mean())), rounding, 1e-30)
 
     def apply(self, kernel: Floats) -> Floats:
-        scaled = kernel - self._means
+        scaled: Floats = kernel - self._means
         scaled -= scaled.mean(axis=1, keepdims=True)
         scaled /= self._spread
         scaled += 1

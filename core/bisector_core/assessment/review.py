@@ -58,7 +58,8 @@ def review(study: Study, tied: Rows, budget: Budget, last: Gram | None = None) -
     def targets(piece: slice) -> Floats:
         """A tied item takes the mean label, which teaches next to nothing."""
         known = labels.members[piece]
-        return np.vstack([known, np.broadcast_to(shares, (len(rows[piece]) - len(known), len(shares)))]) * 2 - 1
+        members: Floats = np.vstack([known, np.broadcast_to(shares, (len(rows[piece]) - len(known), len(shares)))])
+        return 2 * members - 1
 
     plain = study.using(np.empty(0, np.intp), budget).learner
     space, gram = plain.machine(budget).space, None

@@ -55,7 +55,7 @@ def _review(project: Project, call: Call) -> _Reviewed:
         if not len(labels) or not labels.classes:
             return _Reviewed(serials, (), Review.without_model(len(labels), len(tied)))
         study = Study(view.learner.fork(labels), items.pool, labels, view.published)
-    last = memo.stale and memo.stale.review.gram
+    last = memo.stale.review.gram if memo.stale else None
     return memo.get(
         call, lambda: _Reviewed(serials, labels.classes, review(study, items.rows(tied), call.budget, last))
     )
