@@ -163,7 +163,7 @@ def test_a_fault_is_named_with_its_place(read, name, content, cause):
         ("a.csv", "text,label\na,1.0\nb,\nc,0.0\n", None, ["1", None, "0"]),
         ("a.csv", "text,label\na,\"['x', 'y']\"\nb,[]\n", None, ["x+y", None]),
         ("a.csv", 'annotation_id,id,kind,text\n1,1,"{""choices"":[""x"",""y""]}",a\n2,2,x,b\n', None, ["x+y", "x"]),
-        ("a.jsonl.gz", gzip.compress(b'{"text": "a\xe2\x80\xa8b", "label": 0}\n'), ["a\u2028b"], ["0"]),
+        ("a.jsonl.gz", gzip.compress(b'{"text": "a\xe2\x80\xa8b", "label": 0}\n', mtime=0), ["a\u2028b"], ["0"]),
         ("a.json", '{"data": [{"text": "a", "label": true}]}', ["a"], ["true"]),
     ],
 )
