@@ -2,15 +2,18 @@
 
 from contextlib import closing, contextmanager
 
+from bisector_service.errors import Unavailable
 from bisector_service.store import open_store
 from bisector_service.store.port import Change
+from tests.support.redis import eventually
 
 
 @contextmanager
 def started(url, project="p", **options):
     """The store at a Redis URL, in which the project exists."""
-    with closing(open_store(redis=url, **options)) as store:
-        store.create(project, b"created")
+    # A short timeout can run out while a replica joins, or on a busy machine.
+    with closing(eventually(lambda: open_store(redis=url, **options), ignoring=Unavailable)) as store:
+        eventually(lambda: [store.create(project, b"created")], ignoring=Unavailable)
         yield store
 
 
