@@ -1,4 +1,4 @@
-"""`auto` beside margin sampling at many labels, with wrong labels, and on data without clusters."""
+"""`auto` beside margin sampling at many labels, with wrong labels, with 81 classes, and on data without clusters."""
 
 import argparse
 
@@ -11,6 +11,7 @@ from benchmarks.labels.tasks import MAIN, task_named
 CHECKS = {
     "long": (MAIN, (500, 1000, 1500, 2000), (500, 1000, 1500, 2000), 50, SEEDS[:1]),
     "noise": ([f"{name}+noise" for name in MAIN], CHECKPOINTS, (50, 100, 200, 400), BATCH, SEEDS[:2]),
+    "classes": (("digit_pairs",), (100, 200, 300, 400), (100, 200, 300, 400), 25, SEEDS),
     "structureless": (("halfspace", "wedges"), CHECKPOINTS, (50, 100, 200, 400), BATCH, SEEDS),
 }
 

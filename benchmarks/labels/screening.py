@@ -1,9 +1,10 @@
 """How many records `find` and ASReview's default read before they have 80% and 95% of the relevant ones."""
 
+import contextlib
+import tempfile
+
 import numpy as np
 import pandas as pd
-from asreview import ActiveLearningCycle
-from asreview.models.models import get_ai_config
 
 from benchmarks.labels.cache import cached
 from benchmarks.labels.measures import BATCH, SEEDS, geometric_mean, print_table
@@ -44,6 +45,11 @@ def with_bisector(client, task, seed):
 
 
 def with_asreview(task, seed):
+    # Importing it leaves a file in the working directory.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        from asreview import ActiveLearningCycle
+        from asreview.models.models import get_ai_config
+
     cycle = ActiveLearningCycle.from_meta(get_ai_config()["value"])
     features = cycle.transform(pd.DataFrame({"title": "", "abstract": task.inputs}))
 

@@ -54,10 +54,10 @@ def _public(name):
     return _task(name, inputs_of(rows), truth, min(POOL, 2 * len(rows) // 3))
 
 
-def _reuters_topics(name):
-    """Stories with one topic, whole or only their headlines."""
+def _headlines(name):
+    """The headlines of the Reuters stories that have one topic."""
     rows = shuffled([row for row in records("reuters") if len(row["labels"]) == 1])
-    texts = [row["text"].partition("\n")[0] if name == "headlines" else row["text"] for row in rows]
+    texts = [row["text"].partition("\n")[0] for row in rows]
     return _task(name, np.array(texts, object), [row["labels"][0] for row in rows])
 
 
@@ -79,14 +79,13 @@ def _structureless(name):
 
 
 _MADE = {
-    "headlines": _reuters_topics,
-    "topics": _reuters_topics,
+    "headlines": _headlines,
     "digit_pairs": _digit_pairs,
     "halfspace": _structureless,
     "wedges": _structureless,
 }
 MAIN = ("optdigits", "spambase", "satimage", "letter", "newsgroups_comp", "trec6", "reuters:acq", "reuters:grain")
-OTHERS = ("headlines", "topics", "digit_pairs", "reuters:ship", "reuters:interest", "letter:Q", "review_nudging")
+OTHERS = ("headlines", "reuters:ship", "reuters:interest", "letter:Q", "review_nudging")
 
 
 def task_named(name):

@@ -30,6 +30,9 @@ def fit(held_out: Floats, members: Mask, settings: Settings, reference: Callable
         scores = held_out[telling] - offsets
         rivals = scores - scores[members[telling]][:, None]
     slope = _fit_slope(np.ascontiguousarray(rivals, np.float64))
+    if settings.strategy == "find" and settings.kernel == "adaptive" and not settings.multi_label:
+        # Screening skews the mix of labels, which its strong damping carries into the scores: take half of that out.
+        offsets = offsets + np.log(np.maximum(counts, 1) / max(counts.max(), 1)) * (counts > 0) / (2 * slope)
     return {"slope": np.array(slope), "offsets": offsets, "multi_label": np.array(settings.multi_label)}
 
 

@@ -8,7 +8,7 @@ conditioned on the earlier ones. That makes a batch diverse and, before any labe
 import numpy as np
 from scipy.special import ndtr
 
-from bisector_core.data import Batch, Floats, Rows
+from bisector_core.data import Batch, Floats, Mask, Rows
 from bisector_core.models import calibration
 from bisector_core.models.candidates import Candidates
 from bisector_core.models.variance_reduction import most_telling
@@ -21,6 +21,8 @@ STARTS_COLD = True
 _FIRST_LABELS = 10
 _COLD_SHORTLIST, _COLD_TARGETS = 400, 600
 _TARGETS = 200
+# The share of the pool in which a missing class is sought.
+_REMOTE = 0.3
 # The share of the pool that counts as in doubt.
 _DOUBTFUL = 0.3
 # In a multi-label project: how many items compete for a class's turn, and how many classes have one in a batch.
@@ -30,8 +32,10 @@ _NOVEL, _UNSEEN = 0.1, 0.7
 
 
 def choose(round: Round) -> Batch:
-    if len(round.labels) < _FIRST_LABELS or not len(round.machine.problems):
-        return explore(round)
+    if not len(round.machine.problems):
+        return seek(round)
+    if len(round.labels) < _FIRST_LABELS:
+        return _explore(round, round.available, round.candidates.sampled)
     if round.settings.multi_label:
         return _class_by_class(round)
     candidates = round.candidates
@@ -46,10 +50,20 @@ def choose(round: Round) -> Batch:
     return Batch(picks, [f"in doubt, and would settle {share:.1%} of the doubt about such items" for share in shares])
 
 
-def explore(round: Round) -> Batch:
-    """The items that say most about the whole pool."""
-    shortlist = draw(round.available, max(_COLD_SHORTLIST, 2 * round.count), round.rng)
-    targets = draw(round.candidates.sampled, _COLD_TARGETS, round.rng) if round.candidates.sampled.any() else shortlist
+def seek(round: Round) -> Batch:
+    """Look for a class that has no label yet among the items least like any labelled one."""
+    if not len(round.labels):
+        return _explore(round, round.available, round.candidates.sampled)
+    remote = np.zeros(len(round.candidates), bool)
+    count = max(int(_REMOTE * round.available.sum()), 2 * round.count)
+    remote[_nearest(round, round.candidates.columns.max(axis=0), count)] = True
+    return _explore(round, remote, remote)
+
+
+def _explore(round: Round, eligible: Mask, wanted: Mask) -> Batch:
+    """The eligible items that say most about the wanted ones."""
+    shortlist = draw(eligible, max(_COLD_SHORTLIST, 2 * round.count), round.rng)
+    targets = draw(wanted, _COLD_TARGETS, round.rng) if wanted.any() else shortlist
     preferences = np.ones((1, len(shortlist)))
     picks, _ = most_telling(round.candidates, shortlist, preferences, targets, round.pending, round.count)
     return Batch(picks, ["typical of a part of the pool that has no label yet"] * len(picks))

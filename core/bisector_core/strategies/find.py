@@ -5,7 +5,7 @@ import numpy as np
 from bisector_core.data import Batch, Floats, Labels
 from bisector_core.errors import Unsolvable
 from bisector_core.settings import Settings
-from bisector_core.strategies.auto import explore
+from bisector_core.strategies.auto import seek
 from bisector_core.strategies.round import Round
 from bisector_core.strategies.simple_margin import smallest
 
@@ -26,7 +26,7 @@ def priority(scores: Floats, labels: Labels, settings: Settings) -> Floats:
 def choose(round: Round) -> Batch:
     labels, target = round.labels, round.settings.target
     if target not in labels.classes or not labels.members[:, labels.classes.index(target)].any():
-        return explore(round)
+        return seek(round)
     scores = priority(round.candidates.scores, labels, round.settings)
     picks = smallest(np.where(round.available, -scores, np.inf), round.count)
     return Batch(picks, [f"likely to be of the target class (score {scores[pick]:.2f})" for pick in picks])
