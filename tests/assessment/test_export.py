@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from bisector_core.estimator import ModelFileError, load_model
 from tests.support.annotating import answer
 from tests.support.learning import blobs, topic_texts
 
+# Models that released versions exported, with their predictions then. They are never written again.
+FORMATS = Path(__file__).with_name("formats")
 TEXTS, TRUTH = topic_texts(160, classes=3)
 DENSE = np.eye(3, 6)[TRUTH] * 4 + np.random.default_rng(0).normal(size=(160, 6))
 SPARSE = sp.hstack([sp.csr_array(DENSE), sp.random_array((160, 5000), density=0.002, rng=0)], format="csr")
@@ -204,3 +207,10 @@ def test_a_data_frames_columns_are_taken_by_name(make):
     assert (model.predict_proba(frame) == model.predict_proba(DENSE)).all()
     with pytest.raises(ValueError, match="no column 'c'"):
         model.predict(frame.drop(columns="c"))
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_format_still_predict_the_same(path):
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    probabilities = load_model(path).predict_proba((recorded["texts"], recorded["vectors"]))
+    np.testing.assert_allclose(probabilities, recorded["probabilities"], atol=1e-4)

@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
 
-from bisector import CLASSIFIERS, AnnotatorCount, ClassCount, Client, Counts
+from benchmarks.labels.tasks import Task
+from benchmarks.trust.runs import Runs
+from bisector import CLASSIFIERS, AnnotatorCount, ClassCount, Client, Counts, FailedPrecondition
+from bisector_core.assessment.progress import Targets, assess
+from bisector_core.assessment.study import Study
+from bisector_core.budget import Budget
+from bisector_core.settings import Settings
 from tests.support.annotating import annotate, answer
-from tests.support.learning import blobs, topic_texts
+from tests.support.learning import Loop, blobs, topic_texts
 from tests.support.service import Replica
 
 
@@ -52,16 +58,27 @@ def test_without_an_audit_there_is_a_curve_and_no_accuracy(make):
 
 
 @pytest.mark.parametrize("share", [0.3, 1.0])
-def test_the_interval_holds_the_truth_and_narrows(make, share):
+def test_the_estimate_is_near_the_truth_and_its_interval_narrows(make, share):
     data, truth = blobs(800, classes=3, spread=3)
     project, widths = make(data, audit_share=share), []
     for count in (80, 220):
         annotate(project, truth, count, batch=20)
         accuracy = project.progress().accuracy
-        assert accuracy.low <= true_accuracy(project, truth) <= accuracy.high
         widths.append(accuracy.high - accuracy.low)
+        assert abs(accuracy.value - true_accuracy(project, truth)) < widths[-1]
     assert widths[1] < 0.7 * widths[0]
     assert accuracy.audited >= 300 * share
+
+
+def test_the_interval_keeps_its_level():
+    data, truth = blobs(600, classes=3, spread=3)
+    runs, covered = Runs(Task("blobs", data, truth, truth, 600), Settings("simple_margin")), []
+    for seed in range(100):
+        runs.start(seed)
+        runs.label_up_to(120, batch=20, audit_share=0.3)
+        low, high = runs.curve().accuracy().interval
+        covered.append(low <= runs.loop.accuracy() <= high)
+    assert np.mean(covered) >= 0.88
 
 
 def test_a_kernel_that_learned_noise_gets_no_credit_for_it(make):
@@ -70,7 +87,8 @@ def test_a_kernel_that_learned_noise_gets_no_credit_for_it(make):
     project = make(texts, audit_share=1)
     annotate(project, truth.astype(int), 300, batch=100)
     accuracy = project.progress().accuracy
-    assert accuracy.low <= true_accuracy(project, truth.astype(int)) <= accuracy.high < 0.75
+    assert accuracy.low <= true_accuracy(project, truth.astype(int)) <= accuracy.high < 0.85
+    assert accuracy.value < 0.7
 
 
 def test_the_estimate_waits_for_new_items_to_be_audited(make):
@@ -152,9 +170,21 @@ def test_a_target_accuracy_must_be_shown_and_not_just_estimated(make):
 def test_a_model_that_cannot_be_fitted_still_leaves_the_counts(make):
     project = make(1e15 * np.eye(4), strategy="random", model={"kernel": "polynomial", "degree": 10, "gamma": 1e9})
     answer(project, [0, 1], range(2))
-    progress = project.progress()
-    assert (progress.counts.labelled, progress.curve, progress.recommendation.stop) == (2, [], False)
-    assert progress.notes[0].startswith("the curve is missing: ")
+    with pytest.raises(FailedPrecondition, match="overflows"):
+        project.progress()
+    assert project.progress(counts_only=True).counts.labelled == 2
+
+
+def test_a_deadline_leaves_the_latest_points_and_a_note():
+    loop = Loop(Settings("simple_margin"), *blobs(300, spread=3)).run(80, batch=20)
+    study, lengths = Study(loop.learner, loop.pool, loop.labels, loop.published), set()
+    for looks in range(12):
+        clock = iter(range(looks, -1000, -1))
+        progress = assess(study, np.arange(300), np.arange(0), Targets(), Budget(clock.__next__))
+        lengths.add(len(progress.curve))
+        assert [point.labels for point in progress.curve] == [15, 23, 35, 53, 80][5 - len(progress.curve) :]
+        assert any(note.startswith("the curve ") for note in progress.notes) == (len(progress.curve) < 5)
+    assert len(lengths) > 2
 
 
 def test_budget_and_exhaustion(make):

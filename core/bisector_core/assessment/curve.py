@@ -14,9 +14,14 @@ from bisector_core.assessment.study import Study
 from bisector_core.budget import Budget
 from bisector_core.data import Floats, Mask, Prediction, Rows
 from bisector_core.errors import Interrupted, Unsolvable
+from bisector_core.models.machine import EXACT_LABELS
 
 GROWTH = 1.5
 _FIRST = 15
+# Models too large to be exact are costly, so past the first step back their points lie further apart.
+_STRIDE = 4
+# So many audited labels give an interval of under four points, and more would only take more folds.
+_MOST_TESTED = 2000
 # How many of the pool's items each model predicts.
 _PROBES = 4096
 # The share of the labels that a fold keeps from the kernel alone, or from the whole model; more if the folds run out.
@@ -26,7 +31,7 @@ _BLIND, _HELD_OUT, _MOST_FOLDS = 0.3, 0.1, 4
 @dataclass(frozen=True, slots=True)
 class Point:
     labels: int
-    # Against the point before, which has 1 / GROWTH of the labels.
+    # Against the point before. For the present model, that has 1 / GROWTH of the labels.
     stability: float | None
     accuracy: Accuracy | None
 
@@ -55,7 +60,7 @@ class Curve:
     def points(self) -> Iterator[Point]:
         """From the latest back, since the latest matter most and the budget may not last."""
         model, accuracy = self._present, self.accuracy()
-        while (fewer := int(len(model.study.labels) / GROWTH)) >= _FIRST:
+        while (fewer := self._step_back(model)) >= _FIRST:
             try:
                 earlier = self._earlier(fewer)
                 agreement = stability(earlier.probed.members, model.probed.members)
@@ -78,8 +83,12 @@ class Curve:
             return self._estimate(self._present, [self._present])
         return self._estimate(self._present, (_Model(*pair, self._probes, self._budget) for pair in stand_ins))
 
+    def _step_back(self, model: _Model) -> int:
+        count = len(model.study.labels)
+        return int(count / (_STRIDE if count > EXACT_LABELS and model is not self._present else GROWTH))
+
     def _folds(self, count: int, share: float) -> list[Rows]:
-        audited = self._audited[self._audited < count]
+        audited = self._audited[self._study.sample(len(self._audited), _MOST_TESTED, "tested")]
         return self._study.folds(audited, min(_MOST_FOLDS, math.ceil(len(audited) / (share * count))))
 
     def _earlier(self, count: int) -> _Model:
@@ -102,9 +111,9 @@ class Curve:
         # Queries stay away from an audited item, so without its label it is more alone than an unlabelled item is.
         handicap = 1 / trials
         if model is self._present and self._study.leaves_one_out(count):
-            # A kernel that has seen the audit errs the other way.
+            # A kernel that has seen the audit errs the other way, and errors hardly fall faster than labels grow.
             flattered = self._measure(later, [model], model.study.labels.rows)
-            handicap += max(flattered[0] - rate, 0.0) if flattered else 0.0
+            handicap += float(np.clip(flattered[0] - rate, 0, _BLIND * (1 - rate))) if flattered else 0.0
         known = np.count_nonzero(self._predicted(model, np.arange(count))[0]) / size
         return Accuracy(known, 1 - count / size, rate, trials, self._audit.unanswered, audited, handicap)
 
