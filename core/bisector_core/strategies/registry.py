@@ -1,5 +1,6 @@
 """What a strategy is, and which there are."""
 
+import functools
 import importlib
 from typing import Protocol, cast
 
@@ -39,5 +40,6 @@ class Strategy(Protocol):
         """Return `round.count` distinct, available positions among the round's candidates, best first."""
 
 
+@functools.cache
 def strategy_named(name: str) -> Strategy:
     return cast(Strategy, importlib.import_module(f"bisector_core.strategies.{name}"))
