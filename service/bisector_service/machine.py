@@ -28,8 +28,12 @@ def cores(root: Path = Path("/")) -> int:
 
 
 def limit_numeric_threads(threads: int | None) -> None:
-    """Size the BLAS, OpenMP and numba thread pools. They read these variables when they are first imported."""
-    count = str(threads or cores())
+    """Size the BLAS, OpenMP and numba thread pools. They read these variables when they are first imported.
+
+    The default is one thread: calls and jobs already run side by side, and a small product that waits for a second
+    thread on a busy machine takes several times as long.
+    """
+    count = str(min(threads or 1, cores()))
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
         if threads or variable not in os.environ:
             os.environ[variable] = count

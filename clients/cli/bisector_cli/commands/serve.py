@@ -94,7 +94,7 @@ def serve(
         float, typer.Option(min=0, metavar="SECONDS", help="At start, how long to wait for Redis to come up.")
     ] = Config.redis_wait,
     threads: Annotated[
-        int | None, typer.Option(min=1, help="Threads for linear algebra. The default follows the CPU limit.")
+        int | None, typer.Option(min=1, help="Threads for linear algebra, up to the CPU limit. The default is 1.")
     ] = None,
     log_level: Annotated[LogLevel, typer.Option(help="At debug, every call is logged.")] = LogLevel.INFO,
 ) -> None:
