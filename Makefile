@@ -13,7 +13,7 @@ PYTHON_PROTOC := $(UV) tool run --quiet --python $(PYTHON) --from grpcio-tools==
 	python -m grpc_tools.protoc -I proto
 
 .PHONY: run test test-faults test-label-studio test-deploy test-languages test-install lint bench-env proto release-proto \
-	stubs stubs-typescript stubs-go stubs-java
+	label-studio stubs stubs-typescript stubs-go stubs-java
 
 run: .venv/.run
 	$(BIN)/bisector serve $(ARGS)
@@ -23,6 +23,11 @@ test: .venv/.test
 
 test-faults test-label-studio test-deploy test-languages test-install: test-%: .venv/.test
 	$(BIN)/pytest -m $(subst -,_,$*) $(ARGS)
+
+test-label-studio: label-studio
+
+label-studio: .venv/.test
+	.ci/install-label-studio
 
 lint: proto
 	$(BIN)/ruff check

@@ -23,11 +23,11 @@ def test_the_readme_examples(tmp_path):
         assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['good']\n"
 
         env = os.environ | {"BISECTOR_SERVER": replica.address, "PATH": f"{BISECTOR.parent}:{os.environ['PATH']}"}
-        terminal = pexpect.spawn("bash", ["-ec", commands], cwd=tmp_path, env=env, timeout=120, encoding="utf-8")
-        terminal.expect("q quit")
+        terminal = pexpect.spawn("bash", ["-ec", commands], cwd=tmp_path, env=env, timeout=60, encoding="utf-8")
+        terminal.expect("quit")
         terminal.send("nbug\r")
         terminal.expect("1 of 3 labelled")
-        terminal.expect("q quit")
+        terminal.expect("quit")
         terminal.send("q")
         terminal.expect(pexpect.EOF)
         assert terminal.wait() == 0
