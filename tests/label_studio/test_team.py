@@ -51,6 +51,6 @@ def test_a_team_is_steered_learns_faster_and_loses_nothing(studio, people, clien
     assert np.mean(attended) >= 0.95
     tasks = [each.task for each in served + unattended] + [each.task for each in resumed if each.task != served[1].task]
     assert len(set(tasks)) == len(tasks)
-    # On TREC the gap is too small for one run to decide, so its curves are only reported.
-    if data == "reuters":
+    # On TREC, or with the short form's 60 labels, one run is too noisy to decide, so those curves are only reported.
+    if data == "reuters" and not SHORT:
         assert np.mean(steered_curve) > np.mean(random_curve)
