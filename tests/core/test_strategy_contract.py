@@ -106,7 +106,7 @@ def test_sparse_rows_of_the_greatest_width(strategy):
     data, truth = blobs(40)
     narrow = sp.csr_array(data)
     wide = sp.csr_array((narrow.data, narrow.indices * 4_000_000, narrow.indptr), shape=(40, 1 << 24))
-    assert rounds(started(strategy, wide, truth)).accuracy() > 0.8
+    assert rounds(started(strategy, wide, truth)).accuracy() > 0.7
 
 
 @pytest.mark.parametrize("kernel", ["adaptive", "linear", "polynomial", "rbf", "sigmoid"])

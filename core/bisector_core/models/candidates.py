@@ -58,7 +58,8 @@ class Candidates:
     def positions(self, rows: Rows) -> Rows:
         """Where those of `rows` that are candidates stand."""
         places: Rows = np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
-        return places[self.rows[places] == rows]
+        found: Rows = places[self.rows[places] == rows]
+        return found
 
     @property
     def encoded(self) -> bool:

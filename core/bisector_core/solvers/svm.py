@@ -180,9 +180,9 @@ def _descend(
         outside = np.flatnonzero(coefficients == 0)
         _fitted(gram, coefficients, order[:size], outside, scores)
         entering, worst = -1, 1 - TOLERANCE
-        for label in outside:
-            if signs[label] * scores[label] < worst:
-                entering, worst = int(label), signs[label] * scores[label]
+        for other in outside:
+            if signs[other] * scores[other] < worst:
+                entering, worst = int(other), signs[other] * scores[other]
         if entering < 0:
             return size, _DONE
         if size == len(order):
