@@ -30,6 +30,9 @@ def due_jobs(fitting: Fitting, suggesting: bool) -> list[Job]:
             break
         if not (urgency := need(snapshot)) or (kind in (VIEW_WEIGHTS, WORKING_SET) and not _split(snapshot)):
             continue
+        # A suggestion may lag behind a label that was changed or taken back, but a prediction may not.
+        if kind == MODEL and not suggesting and snapshot.model and snapshot.model.record.outdated(snapshot.labels):
+            urgency = Need.OVERDUE
         inline = len(snapshot.pool) <= SMALL_POOL
         jobs.append(Job(kind, _detached(fitting, kind, work), inline or urgency is Need.OVERDUE, inline))
         if jobs[-1].blocking:

@@ -104,6 +104,19 @@ def test_a_large_projects_index_is_replaced_after_a_removal_with_no_further_call
         store.get_blob(name, before[0])
 
 
+def test_a_retracted_label_leaves_the_predictions_of_a_project_with_many_labels(start, name):
+    client, vectors = start(), np.random.default_rng(0).normal(size=(5_000, 4))
+    labels = {row: int(vectors[row, 0] > 0) for row in range(1_500)}
+    mended, clean = (client.create_project(f"{name}-{n}", strategy="simple_margin") for n in range(2))
+    for project in (mended, clean):
+        project.add(range(5_000), vectors=vectors)
+        project.label(labels)
+    mended.label({row: int(vectors[row, 0] < 0) for row in range(1_500, 1_520)})
+    mended.predict(ids=[0])
+    mended.retract(range(1_500, 1_520))
+    np.testing.assert_allclose(mended.predict().scores, clean.predict().scores, atol=1e-4)
+
+
 def test_a_replica_notices_delete_and_recreate(start, name):
     first, second = start(), start()
     first.create_project(name).add(["a", "b"], texts=["old one", "old two"])

@@ -1,7 +1,6 @@
 """How long a call may take."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 
@@ -25,7 +24,3 @@ class Call:
     def check(self, waiting_for: str) -> None:
         if self.budget.spent:
             raise DeadlineExceeded("DEADLINE_EXCEEDED", f"the call ran out of time waiting for {waiting_for}")
-
-    def acquire(self, lock: "threading.Lock") -> None:
-        while not lock.acquire(timeout=POLL_SECONDS):
-            self.check("earlier calls on the project")

@@ -1,6 +1,5 @@
 """Keeps a project's state in step with its log, and adds to the log without any lock across replicas."""
 
-import threading
 import time
 from collections.abc import Callable, Collection
 from typing import TypeVar
@@ -12,6 +11,7 @@ from bisector_service.projects import snapshots
 from bisector_service.projects.blobs import Blobs
 from bisector_service.projects.call import Call
 from bisector_service.projects.state import FORMAT, State
+from bisector_service.projects.turns import Turns
 from bisector_service.store.port import BlobMissing, Change, Entry, Head, Store, Tail
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Journal:
         self._store = store
         self._project = project
         self.blobs = Blobs(store, project)
-        self._lock = threading.Lock()
+        self._lock = Turns()
         # None until the log is read, and once the project is found to be gone.
         self.state: State | None = None
         self._head = Head(0, b"")
@@ -88,7 +88,7 @@ class Journal:
             self.commit(call, lambda state: event if state is source and self.snapshot_is_due() else None)
 
     def _locked(self, call: Call, work: Callable[[], T]) -> T:
-        call.acquire(self._lock)
+        self._lock.acquire(call)
         try:
             # Calls that queued behind a failing one would each wait out the store's timeout in turn.
             if self._failure and self._failure[0] > call.began:

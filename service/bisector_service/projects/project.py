@@ -1,6 +1,5 @@
 """All that a replica keeps of one project: the fold of its log, and what is derived from that."""
 
-import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,6 +19,7 @@ from bisector_service.projects.jobs import Basis, Jobs
 from bisector_service.projects.journal import Journal
 from bisector_service.projects.state import State
 from bisector_service.projects.training import TrainingSet
+from bisector_service.projects.turns import Turns
 from bisector_service.projects.workshop import Workshop
 from bisector_service.store.port import Store
 
@@ -66,7 +66,7 @@ class Project:
         self._renewal: Future[None] | None = None
         self._renewal_waits = False
         self._next_snapshot = 0.0
-        self._learner_lock = threading.Lock()
+        self._learner_lock = Turns()
         self._learner: Learner | None = None
         self._learner_basis: object = None
         self._learner_bytes = 0
@@ -116,7 +116,7 @@ class Project:
         with ExitStack() as waiting:
             seated = False
             while True:
-                call.acquire(self._learner_lock)
+                self._learner_lock.acquire(call)
                 try:
                     view, awaited = self._prepare(call, look, suggesting, only)
                     if awaited is None:
@@ -137,7 +137,7 @@ class Project:
 
         def renew() -> None:
             call = Call(active=lambda: self._workshop.open)
-            call.acquire(self._learner_lock)
+            self._learner_lock.acquire(call)
             try:
                 self._renewal_waits = False
                 self._prepare(call, lambda state: None, suggesting=False)
