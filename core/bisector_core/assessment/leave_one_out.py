@@ -70,7 +70,7 @@ class _Scaling:
         self._means = gram.mean(axis=0)
         # What is left of equal items is rounding, which must stay below the penalty.
         rounding = 16 * len(gram) * np.finfo(gram.dtype).eps * float(np.abs(gram.diagonal()).max())
-        self._spread: float = max(abs(float(gram.diagonal().mean() - self._means.mean())), rounding, 1e-30)
+        self._spread = max(abs(float(gram.diagonal().mean() - self._means.mean())), float(rounding), 1e-30)
 
     def apply(self, kernel: Floats) -> Floats:
         scaled: Floats = kernel - self._means
