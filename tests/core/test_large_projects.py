@@ -58,7 +58,8 @@ def test_a_changed_label_counts_before_the_primal_form_is_fitted_again():
     assert loop.predict().members[0, truth[0]]
     loop.members[0] = ~loop.members[0]
     loop.relabel(np.arange(1100))
-    assert [(job.kind, job.blocking) for job in loop.learner.next_job(suggesting=False)] == [("model", False)]
+    assert [(job.kind, job.blocking) for job in loop.learner.next_job(suggesting=False)] == [("model", True)]
+    assert [job.blocking for job in loop.learner.next_job(suggesting=True) if job.kind == "model"] == [False]
     assert loop.learner.predict(np.arange(1), UNLIMITED).members[0, 1 - truth[0]]
 
 
