@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import inv
 from scipy.special import expit, softmax
 
 from bisector_core.data import Mask
 from bisector_core.features.mixture import Mixture
 from bisector_core.features.views import Lesson, View
+from bisector_core.models.thresholds import midpoints
 
 # How much a guess counts beside a label.
 _GUESS_WEIGHT = 0.5
@@ -22,8 +23,11 @@ def guess(
     points, count = mixture.points(views), len(members)
     labelled = points.take(slice(count))
     gram = mixture.gram(labelled, labelled).astype(np.float64) + 1 + noise * np.eye(count)
-    coefficients = solve(gram, np.where(members, 1.0, -1.0), assume_a="pos")
+    inverse, signs = inv(gram, check_finite=False), np.where(members, 1.0, -1.0)
+    coefficients = inverse @ signs
     scores = mixture.expand(points.take(slice(count, None)), labelled, coefficients) + coefficients.sum(axis=0)
+    if multi_label or members.shape[1] == 2:
+        scores -= midpoints(signs - coefficients / inverse.diagonal()[:, None], members)
     if multi_label:
         # Having no class is a class too.
         known, answers = np.column_stack([members, ~members.any(axis=1)]), np.empty(0, np.intp)
@@ -31,7 +35,6 @@ def guess(
         guesses = np.column_stack([guesses, np.prod(1 - guesses, axis=1)])
     else:
         known, answers = members, members.argmax(axis=1)
-        if members.shape[1] > 2:
-            scores -= scores.mean(axis=0) / 2
+        scores -= scores.mean(axis=0) / 2
         guesses = softmax(5 * scores / (scores.std() + 1e-9), axis=1)
     return Lesson(np.vstack([known, _GUESS_WEIGHT * guesses]).astype(np.float32), answers)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from bisector_core.data import Arrays, Floats, Mask
+from bisector_core.models import thresholds
 from bisector_core.settings import Settings
 
 # A gamma prior on the inverse temperature: its mode, and how many labels it is worth.
@@ -19,12 +20,18 @@ def fit(held_out: Floats, members: Mask, settings: Settings, reference: Callable
     """Fit the held-out scores (l, classes) of labels; `reference` gives the scores of a sample of the pool."""
     offsets: Floats = np.zeros(members.shape[1])
     counts = members.sum(axis=0)
+    adaptive = settings.kernel == "adaptive" and settings.model.classifier == "svm"
     if settings.multi_label:
-        margins = np.where(members, held_out, -held_out)[:, (counts > 1) & (counts < len(members) - 1)].ravel()
+        if adaptive:
+            offsets = thresholds.lean(held_out, members)
+        scores = held_out - offsets
+        margins = np.where(members, scores, -scores)[:, (counts > 1) & (counts < len(members) - 1)].ravel()
         rivals = -2 * margins[:, None] * np.array([0.0, 1.0])
     else:
-        if settings.kernel == "adaptive" and settings.model.classifier == "svm":
-            offsets = balance(reference, counts > 0)
+        if adaptive and np.count_nonzero(counts) != 2:
+            offsets = thresholds.balance(reference, counts > 0)
+        elif adaptive and settings.strategy != "find":
+            offsets = thresholds.lean(held_out, members)
         # The only label of a class can't be predicted without itself, which says nothing of the other classes.
         telling = members @ (counts > 1)
         scores = held_out[telling] - offsets
@@ -43,15 +50,6 @@ def apply(arrays: Arrays, scores: Floats) -> tuple[Floats, Floats]:
         return scores, expit(2 * arrays["slope"] * scores)
     odds = np.exp(arrays["slope"] * (scores - scores.max(axis=1, keepdims=True)))
     return scores, odds / odds.sum(axis=1, keepdims=True)
-
-
-def balance(reference: Callable[[], Floats], seen: Mask) -> Floats:
-    """What to take from each class's score. One against the rest favours whichever classes got the most labels."""
-    offsets = np.zeros(len(seen))
-    if np.count_nonzero(seen) > 2:
-        means = reference().mean(axis=0)[seen]
-        offsets[seen] = (means - means.max()) / 2
-    return offsets
 
 
 def warm_up() -> None:

@@ -47,6 +47,7 @@ class Machine:
         # (b, p): f = base + Σ coefficientsᵢ (k(xᵢ, x) + 1)
         self.coefficients: Floats = np.empty((0, 0))
         self._svms: dict[str, Svm] = {}
+        self._held_out: tuple[Rows, Floats] | None = None
         self._base_values: Floats = np.empty((0, 0 if base is None else len(base.decision.bias)))
 
     def continues_to(self, labels: Labels) -> bool:
@@ -76,7 +77,7 @@ class Machine:
             self._svms = {}
             coefficients = self._solve(self._residuals(signs, problems))
         self.labels, self.problems, self.chosen = labels, problems, chosen
-        self.signs, self.coefficients = signs, coefficients
+        self.signs, self.coefficients, self._held_out = signs, coefficients, None
 
     @property
     def noise(self) -> float:
@@ -109,6 +110,11 @@ class Machine:
 
     def held_out(self) -> tuple[Rows, Floats]:
         """Which labels have values from a model that did not see them (all, without a base), and those values."""
+        if self._held_out is None:
+            self._held_out = self._leave_out()
+        return self._held_out
+
+    def _leave_out(self) -> tuple[Rows, Floats]:
         if self.base is not None:
             tested, values = self.base.held_out(self.labels)
             return tested, values[:, self.problems.positives]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from bisector_core.data import Batch, Floats, Mask, Rows
-from bisector_core.models import calibration
+from bisector_core.models import thresholds
 from bisector_core.models.candidates import Candidates
 from bisector_core.models.variance_reduction import most_telling
 from bisector_core.sampling import draw
@@ -25,6 +25,8 @@ _TARGETS = 200
 _REMOTE = 0.3
 # The share of the pool that counts as in doubt.
 _DOUBTFUL = 0.3
+# Queries follow the threshold only part of the way to a rare class: what they find there moves it further.
+_LEAN = 0.6
 # In a multi-label project: how many items compete for a class's turn, and how many classes have one in a batch.
 _TURN_SHORTLIST, _TURNS = 20, 32
 # The unclaimed items' chance of a turn: a share of all the classes', and more for each class that has no label yet.
@@ -71,14 +73,19 @@ def _explore(round: Round, eligible: Mask, wanted: Mask) -> Batch:
 
 def distances(candidates: Candidates) -> Floats:
     """How far each candidate is from a change of prediction, in standard deviations."""
-    values, deviations = candidates.values, np.sqrt(candidates.variance)
-    if candidates.machine.problems.multi_label:
+    machine, values, deviations = candidates.machine, candidates.values, np.sqrt(candidates.variance)
+    if machine.problems.multi_label:
         # Each class on its own scale, so that the rare ones have candidates too.
         away = np.abs(values) / deviations[:, None]
         return np.asarray((away / (np.quantile(away, 0.02, axis=0) + 1e-6)).min(axis=1))
-    offsets = calibration.balance(
-        lambda: (candidates.sampled @ values)[None] / max(candidates.sampled.sum(), 1), np.ones(values.shape[1], bool)
-    )
+    if machine.problems.binary:
+        tested, held_out = machine.held_out()
+        offsets = _LEAN * thresholds.lean(held_out, machine.labels.members[tested][:, machine.problems.positives])
+    else:
+        sampled = candidates.sampled
+        offsets = thresholds.balance(
+            lambda: (sampled @ values)[None] / max(sampled.sum(), 1), np.ones(values.shape[1], bool)
+        )
     return gaps(values - offsets.astype(values.dtype), False) / deviations
 
 
