@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import load_digits, make_circles
+from sklearn.metrics import f1_score
 
 from bisector_core.data import Inputs
 from bisector_core.errors import Unsolvable
 from bisector_core.learner import check_settings
 from bisector_core.settings import Model, Settings
 from bisector_core.strategies.entropy import entropies
+from tests.support.data import needs_data, records
 from tests.support.learning import Loop, blobs, topic_texts
 
 
@@ -96,6 +98,25 @@ def test_every_class_of_a_multi_label_project_gets_its_turn():
         return loop.labels.members[:, 2:].sum()
 
     assert found("auto") > 2 * found("random")
+
+
+@needs_data
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_rare_class_that_words_hardly_mark_is_still_predicted(multi_label):
+    rows = records("review_nudging")
+    rows = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))]
+    rare = np.array([row["label"] == "included" for row in rows])
+    truth = np.column_stack([~rare, rare]) if multi_label else rare.astype(int)
+    loop = Loop(Settings(multi_label=multi_label), [row["text"] for row in rows], truth).relabel(range(300))
+    assert f1_score(rare[300:], loop.predict().members[300:, 1]) > 0.35
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_that_nothing_marks_stays_rare(seed):
+    rng = np.random.default_rng(seed)
+    texts = [" ".join(f"w{word}" for word in text) for text in rng.integers(3000, size=(1000, 40))]
+    loop = Loop(Settings(seed=seed), texts, (rng.random(1000) < 0.04).astype(int)).run(150, 10)
+    assert loop.predict().members[:, 1].mean() < 0.05
 
 
 def test_find_reads_little_more_than_the_target_class():

@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax, softmax
 
 from bisector_core.budget import UNLIMITED
-from bisector_core.features.graph import Graph, fit_graph
+from bisector_core.features.graph import Graph, fit_graph, locality
 from bisector_core.features.mixture import Mixture
 from bisector_core.features.view_weights import likeliest_weights
-from bisector_core.features.views import View, principal_directions, product
+from bisector_core.features.views import View, principal_directions, product, spread_of
 from bisector_core.models import calibration
 from bisector_core.models.candidates import Candidates
 from bisector_core.models.variance_reduction import most_telling
@@ -73,10 +73,19 @@ def test_the_sparse_product_and_the_principal_directions():
     np.testing.assert_allclose(np.abs(exact @ principal_directions(rows, 8, rng)), np.eye(8), atol=0.01)
 
 
+@pytest.mark.parametrize(("width", "clusters", "local"), [(30, 1, 0), (30, 10, 1), (2, 1, 1)])
+def test_neighbours_mean_something_in_clusters_or_few_dimensions(width, clusters, local):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1000, width)) + 2 * rng.normal(size=(clusters, width))[np.arange(1000) % clusters]
+    rows -= rows.mean(axis=0)
+    coordinates = rows @ principal_directions(rows, width, rng) / spread_of(rows)
+    assert locality(coordinates) == pytest.approx(local, abs=0.2)
+
+
 def test_the_view_that_made_the_labels_gets_the_weight():
     views = np.random.default_rng(0).normal(size=(3, 120, 4)) / 2
     signs = np.sign(views[1, :, :2])
-    weights, _ = likeliest_weights(views @ views.transpose(0, 2, 1), signs, 2, UNLIMITED)
+    weights, _ = likeliest_weights(views @ views.transpose(0, 2, 1), signs, 2, np.full(3, 1 / 3), UNLIMITED)
     assert weights[1] > 0.9
     assert weights.sum() == pytest.approx(1)
 

@@ -16,6 +16,10 @@ _SIGNALS = 128
 # This many rows of distances stay in the processor's cache.
 _BLOCK = 48
 _LANES = 64
+# Locality is judged by the neighbours of so many items among about so many.
+_PROBES, _PROBED = 128, 1000
+# The distance of a neighbour that is not near, and the lead over that, or over the cloud, which leaves no doubt.
+_FAR, _CLEARLY = 0.4, 0.1
 
 
 def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator, most: int = MOST_ANCHORS) -> Arrays:
@@ -39,6 +43,28 @@ def fit_graph(coordinates: Floats, steps: int, rng: np.random.Generator, most: i
         if 10 * step >= steps:
             total += signals
     return {"anchors": anchors, "signals": unit(total - total.mean(axis=0)).astype(np.float16)}
+
+
+def locality(coordinates: Floats) -> float:
+    """From 0 to 1, how much it means to be a nearest neighbour, among principal coordinates that lie about 1 apart.
+
+    It means nothing in one Gaussian cloud of many dimensions. It takes clusters, which bring neighbours nearer than
+    in such a cloud, or few dimensions, in which they are near anyway.
+    """
+    some = coordinates[:: max(1, len(coordinates) // _PROBED)]
+    if len(some) < _PROBES:
+        return 1.0
+    cloud = np.random.default_rng(0).standard_normal(some.shape, np.float32) * some.std(axis=0)
+    near = _nearness(some)
+    return float(np.clip(max(1 - near / _nearness(cloud), _FAR - near) / _CLEARLY, 0, 1))
+
+
+def _nearness(rows: Floats) -> float:
+    probes = np.arange(0, len(rows), len(rows) // _PROBES)
+    norms = squared_norms(rows)
+    squares = norms[probes, None] + norms - 2 * rows[probes] @ rows.T
+    squares[np.arange(len(probes)), probes] = np.inf
+    return float(np.sqrt(np.maximum(np.median(squares.min(axis=1)), 1e-12)))
 
 
 class Graph:

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from bisector_core.budget import Budget
 from bisector_core.data import Floats, Mask, Rows
 from bisector_core.features.flatness import flatness
+from bisector_core.features.graph import locality
 from bisector_core.features.mixture import Mixture
 from bisector_core.features.views import View
 
@@ -21,6 +22,8 @@ _LEAST_NOISE = 0.005
 # Below this weight of the graph, and from this many labels a class on, it is worth asking whether the boundaries are
 # flat. With fewer, any two classes look so.
 _FEW_CLUSTERS, _FLAT_LABELS = 0.15, 30
+# The views that rest on near neighbours, and the least that is expected of them beside the others.
+_LOCAL, _LEAST_LOCAL = ("narrow RBF", "graph"), 0.01
 
 
 def weigh(views: Sequence[View], members: Mask, multi_label: bool, budget: Budget) -> tuple[dict[str, float], float]:
@@ -28,7 +31,7 @@ def weigh(views: Sequence[View], members: Mask, multi_label: bool, budget: Budge
     some = np.linspace(0, len(members) - 1, min(len(members), _MOST_LABELS)).astype(np.intp)
     names, outputs = [view.name for view in views], members.shape[1] - (not multi_label)
     grams = np.array([_gram(view, some) for view in views])
-    shares, noise = likeliest_weights(grams, np.where(members[some], 1.0, -1.0), outputs, budget)
+    shares, noise = likeliest_weights(grams, np.where(members[some], 1.0, -1.0), outputs, _expected(views), budget)
     if "terms" not in names:
         if outputs > 1 and not multi_label:
             # Much of what looks like noise is the misfit of one class against many. Terms need the damping anyway.
@@ -41,13 +44,23 @@ def weigh(views: Sequence[View], members: Mask, multi_label: bool, budget: Budge
     return dict(zip(names, shares.tolist(), strict=True)), noise
 
 
-def likeliest_weights(grams: Floats, signs: Floats, outputs: float, budget: Budget) -> tuple[Floats, float]:
+def _expected(views: Sequence[View]) -> Floats:
+    """The weights before any label: equal, but for the local views of vectors whose neighbours mean little."""
+    shares, names = np.ones(len(views)), [view.name for view in views]
+    if "narrow RBF" in names:
+        shares[np.isin(names, _LOCAL)] = max(locality(views[names.index("narrow RBF")].rows), _LEAST_LOCAL)
+    return np.asarray(shares / shares.sum())
+
+
+def likeliest_weights(
+    grams: Floats, signs: Floats, outputs: float, expected: Floats, budget: Budget
+) -> tuple[Floats, float]:
     """Weights that sum to 1 and the noise, for Gram matrices (views, l, l) and signs (l, classes).
 
-    The classes count as `outputs` independent observations.
+    The classes count as `outputs` independent observations, and the prior centres on the `expected` weights.
     """
     size, classes = signs.shape
-    prior = np.log(np.r_[np.full(len(grams), 1 / len(grams)), PRIOR_NOISE])
+    prior = np.log(np.r_[expected, PRIOR_NOISE])
     flat = np.array([*grams, np.eye(size)], np.float32).reshape(len(prior), -1)
     targets = (signs - signs.mean(axis=0)) / np.sqrt(signs.var(axis=0).mean() + 1e-3)
 
