@@ -30,7 +30,7 @@ _TABLE_WIDTH = 512
 # Screening's shares of the views, where they are not 1, and its noise.
 _SCREENING, _SCREENING_NOISE = {"phrasing": 3, "graph of topics": 0, "graph": 0}, 0.4
 # A view with less weight costs more time than it is worth.
-_LEAST_WEIGHT = 0.005
+_LEAST_WEIGHT = 0.03
 
 
 class AdaptiveSpace:

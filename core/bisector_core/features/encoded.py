@@ -47,7 +47,7 @@ class EncodedPool:
         """The points of one or more rows."""
         runs: list[Points] = []
         places, missing = [], np.arange(len(rows))
-        for kept, points in sorted(self._kept.values(), key=lambda entry: entry[0] is not rows):
+        for kept, points in sorted(self._kept.values(), key=lambda entry: (entry[0] is not rows, -len(entry[0]))):
             if kept is rows:
                 return points
             found = np.minimum(np.searchsorted(kept, rows[missing]), len(kept) - 1)

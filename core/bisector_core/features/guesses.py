@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.linalg import inv
 from scipy.special import expit, softmax
 
 from bisector_core.data import Mask
@@ -23,7 +22,7 @@ def guess(
     points, count = mixture.points(views), len(members)
     labelled = points.take(slice(count))
     gram = mixture.gram(labelled, labelled).astype(np.float64) + 1 + noise * np.eye(count)
-    inverse, signs = inv(gram, check_finite=False), np.where(members, 1.0, -1.0)
+    inverse, signs = np.linalg.inv(gram), np.where(members, 1.0, -1.0)
     coefficients = inverse @ signs
     scores = mixture.expand(points.take(slice(count, None)), labelled, coefficients) + coefficients.sum(axis=0)
     if multi_label or members.shape[1] == 2:

@@ -20,7 +20,7 @@ STARTS_COLD = True
 # With fewer labels the boundary is no guide.
 _FIRST_LABELS = 10
 _COLD_SHORTLIST, _COLD_TARGETS = 400, 600
-_TARGETS = 200
+_LEAST_SHORTLIST, _LEAST_TARGETS, _MOST_TARGETS = 16, 48, 200
 # The share of the pool in which a missing class is sought.
 _REMOTE = 0.3
 # The share of the pool that counts as in doubt.
@@ -44,10 +44,11 @@ def choose(round: Round) -> Batch:
     away = distances(candidates)
     doubt = ndtr(away * (-1.5 / max(_quantile(away[candidates.sampled], _DOUBTFUL), 1e-6))) + 1e-12
     # While a class has few labels its boundary is rough, and being typical counts for more than being nearest to it.
-    wide = max(min(6000 // len(round.labels), 150), min(1500 * len(round.machine.problems) // len(round.labels), 500))
-    shortlist = _nearest(round, away, max(wide, 40, 3 * round.count))
+    wide = max(min(3000 // len(round.labels), 150), min(1500 * len(round.machine.problems) // len(round.labels), 500))
+    shortlist = _nearest(round, away, max(wide, _LEAST_SHORTLIST, 3 * round.count))
     chances = np.cumsum(doubt * (round.unlabelled & candidates.sampled) + 1e-15)
-    targets = np.searchsorted(chances[:-1], (np.arange(_TARGETS) + round.rng.random()) * (chances[-1] / _TARGETS))
+    count = min(max(2 * len(shortlist), _LEAST_TARGETS), _MOST_TARGETS)
+    targets = chances[:-1].searchsorted((np.arange(count) + round.rng.random()) * (chances[-1] / count))
     picks, shares = most_telling(candidates, shortlist, doubt[None, shortlist], targets, round.pending, round.count)
     return Batch(picks, [f"in doubt, and would settle {share:.1%} of the doubt about such items" for share in shares])
 
