@@ -5,7 +5,8 @@ history of calls. Suggestions are a function of those and the query.
 """
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bisector_core import scan
 from bisector_core.budget import UNLIMITED, Budget
 from bisector_core.data import Arrays, Batch, Inputs, Job, Labels, Mask, Pool, Prediction, Query, Rows
 from bisector_core.errors import Unsolvable
-from bisector_core.features.encoded import BLOCK
+from bisector_core.features.encoded import BLOCK, blocks
 from bisector_core.features.points import Points
 from bisector_core.features.space import family_of
 from bisector_core.fitting import Fitting
@@ -22,7 +23,7 @@ from bisector_core.models import calibration
 from bisector_core.models.classifier import CLASSIFIERS, classifier_named
 from bisector_core.models.forced import forced_labels
 from bisector_core.models.machine import Machine
-from bisector_core.predictor import Predictor
+from bisector_core.predictor import Spread
 from bisector_core.published import INDEX, MODEL, VIEW_WEIGHTS, WORKING_SET, Result, Snapshot
 from bisector_core.selection import Selection
 from bisector_core.settings import Settings
@@ -68,12 +69,25 @@ class Learner:
 
     def predict(self, what: Rows | Inputs, budget: Budget) -> Prediction:
         """Needs at least one label."""
+        if isinstance(what, Inputs):
+            return self.predict_later(what, budget)(map)
         predictor = self._ready(budget).predictor(budget)
-        if isinstance(what, np.ndarray) and self.settings.model.classifier == "svm":
-            values = self._selection.values_of(self._fitting.snapshot, what)
-            if values is not None:
-                return predictor.conclude(values)
-        return predictor.predict_runs(self._runs(predictor, what), budget)
+        own = self.settings.model.classifier == "svm"
+        if own and (values := self._selection.values_of(self._fitting.snapshot, what)) is not None:
+            return predictor.conclude(values)
+        return predictor.predict_blocks(lambda block: self.points(what[block]), _pieces(what), budget)
+
+    def predict_later(self, what: Rows | Inputs, budget: Budget) -> Callable[[Spread], Prediction]:
+        """The prediction under the present labels, as work that is safe beside the learner."""
+        predictor, encoded = self._ready(budget).predictor(budget), self._fitting.encoded
+        if isinstance(what, Inputs):
+            return partial(predictor.predict, what, budget)
+        return partial(
+            predictor.predict_blocks,
+            lambda block: predictor.space.adapt(encoded.points(what[block])),
+            _pieces(what),
+            budget,
+        )
 
     def held_out(self, budget: Budget) -> Prediction | None:
         """Each label's leave-one-out prediction, or None where the model has no closed form for it."""
@@ -86,9 +100,10 @@ class Learner:
         """Which items are predicted as every hyperplane that fits the labels would have them."""
         machine, predictor = self.machine(budget), self._fitting.predictor(budget)
         masks = [np.empty(0, bool)]
-        for points in self._runs(predictor, what, 16 * BLOCK):
+        for block in _pieces(what, 16 * BLOCK):
+            points = predictor.points(what.take(block)) if isinstance(what, Inputs) else self.points(what[block])
             determined, members = forced_labels(machine, points, self.settings, budget)
-            masks.append(determined & (members == predictor.predict_runs([points], budget).members).all(axis=1))
+            masks.append(determined & (members == predictor.conclude(predictor.values(points)).members).all(axis=1))
         return np.concatenate(masks)
 
     def machine(self, budget: Budget) -> Machine:
@@ -129,10 +144,11 @@ class Learner:
             self._fitting.snapshot = self._fitting.snapshot.with_result(MODEL, Result(job(budget)))
         return self._fitting
 
-    def _runs(self, predictor: Predictor, what: Rows | Inputs, size: int = BLOCK) -> Iterator[Points]:
-        if isinstance(what, Inputs):
-            return predictor.runs(what, size)
-        return (self._fitting.points(what[start : start + size]) for start in range(0, len(what), size))
+
+def _pieces(what: Rows | Inputs, size: int = BLOCK) -> Iterable[slice]:
+    if isinstance(what, Inputs):
+        return blocks(what, size)
+    return [slice(start, start + size) for start in range(0, len(what), size)]
 
 
 def check_settings(settings: Settings, sparse_or_text: bool = False) -> None:

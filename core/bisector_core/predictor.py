@@ -1,23 +1,29 @@
 """A fitted model, whole: the service and an exported file predict through this same code."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from bisector_core.arrays import nest, section
 from bisector_core.budget import Budget
 from bisector_core.data import Arrays, Floats, Inputs, Prediction
-from bisector_core.features.encoded import BLOCK, blocks
+from bisector_core.features.encoded import blocks
 from bisector_core.features.points import Points
 from bisector_core.features.space import Space, family_of, weighted
 from bisector_core.models import calibration
 from bisector_core.models.decision import Decision, Problems, quickest
 from bisector_core.settings import Settings
 
+# `map`, or its like on several threads.
+Spread: TypeAlias = Callable[[Callable[[slice], Floats], Iterable[slice]], Iterable[Floats]]
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Predictor:
+    """It never changes, so any thread may use it while the learner goes on."""
+
     space: Space
     problems: Problems
     # One function a problem, to which `base`, with one a class, is added.
@@ -25,22 +31,30 @@ class Predictor:
     base: Decision | None
     calibration: Arrays
 
-    def predict(self, inputs: Inputs, budget: Budget) -> Prediction:
-        return self.predict_runs(self.runs(inputs), budget)
+    def predict(self, inputs: Inputs, budget: Budget, spread: Spread = map) -> Prediction:
+        return self.predict_blocks(lambda block: self.points(inputs.take(block)), blocks(inputs), budget, spread)
 
-    def runs(self, inputs: Inputs, size: int = BLOCK) -> Iterator[Points]:
-        return (self.space.adapt(self.space.encode(inputs.take(block))) for block in blocks(inputs, size))
+    def points(self, inputs: Inputs) -> Points:
+        return self.space.adapt(self.space.encode(inputs))
 
-    def predict_runs(self, runs: Iterable[Points], budget: Budget) -> Prediction:
-        values: list[Floats] = []
-        for points in runs:
-            if values:
+    def predict_blocks(
+        self, points_of: Callable[[slice], Points], pieces: Iterable[slice], budget: Budget, spread: Spread = map
+    ) -> Prediction:
+        def values(block: slice) -> Floats:
+            if block.start:
                 budget.check()
-            run = quickest(self.space, points)
-            values.append(self.decision.values(self.space, run))
-            if self.base is not None:
-                values[-1] += self.base.values(self.space, run)[:, self.problems.positives]
-        return self.conclude(np.concatenate(values) if values else np.empty((0, len(self.problems))))
+            return self.values(points_of(block))
+
+        found = list(spread(values, pieces))
+        return self.conclude(np.concatenate(found) if found else np.empty((0, len(self.problems))))
+
+    def values(self, points: Points) -> Floats:
+        """(n, p)"""
+        points = quickest(self.space, points)
+        values = self.decision.values(self.space, points)
+        if self.base is not None:
+            values += self.base.values(self.space, points)[:, self.problems.positives]
+        return values
 
     def conclude(self, values: Floats) -> Prediction:
         """From decision values (n, p)."""

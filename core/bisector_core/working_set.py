@@ -17,7 +17,9 @@ from bisector_core.strategies.registry import strategy_named
 from bisector_core.strategies.simple_margin import gaps, smallest
 
 # The bounds on each half of the working set, and the items that it wants for each boundary.
-_LEAST, _MOST, _PER_PROBLEM = 1024, 2048, 100
+_LEAST, _MOST, _PER_PROBLEM = 512, 2048, 100
+# It must also last until the next renewal, which comes later as the labels grow, up to a point.
+_PER_LABEL, _LASTING = 2, 1024
 # Up to this many items and numbers, the model itself scores them all. Past that, a linear stand-in sifts them first.
 _SCORED_ITEMS, _SCORED_ENTRIES = 32_768, 1 << 24
 _STAND_IN_ITEMS, _STAND_IN_NOISE = 384, 0.1
@@ -31,7 +33,8 @@ def renew(fitting: Fitting, budget: Budget) -> Arrays:
     rng = generator(snapshot.settings, "working set", len(snapshot.labels))
     unlabelled = np.ones(len(snapshot.pool), bool)
     unlabelled[snapshot.labels.rows] = False
-    half = min(max(_PER_PROBLEM * len(fitting.machine(budget).problems), _LEAST), _MOST)
+    lasting = min(_PER_LABEL * len(snapshot.labels), _LASTING)
+    half = min(max(_PER_PROBLEM * len(fitting.machine(budget).problems), lasting, _LEAST), _MOST)
     sampled = sample(len(snapshot.pool), half, rng)
     rows = np.union1d(sampled, shortlist(fitting, unlabelled, half, sampled, rng, budget))
     fitting.encoded.keep("next working set", rows, budget)
@@ -53,7 +56,7 @@ def shortlist(
         last = fitting.snapshot.working_set
         known = sampled if last is None else np.union1d(sampled, last.arrays["rows"])
         fitting.encoded.keep("known", known, budget)
-        sifted = _sift(fitting, machine, rank, eligible, max(count, _LEAST) * 3 // 2, sampled, rng, budget)
+        sifted = _sift(fitting, machine, rank, eligible, max(count, _LASTING) * 3 // 2, sampled, rng, budget)
         rows = np.union1d(known, sifted)
     points = fitting.encoded.keep("scored", rows, budget)
     own = getattr(strategy_named(fitting.snapshot.settings.strategy), "distances", None)

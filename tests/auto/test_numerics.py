@@ -64,6 +64,15 @@ def test_a_mixture_is_the_weighted_sum_of_its_views():
         np.testing.assert_allclose(values, expected[:count, :20] @ coefficients, atol=1e-10)
 
 
+def test_a_mixture_may_have_no_linear_view_left():
+    place = np.random.default_rng(0).normal(size=(9, 3))
+    views = [View("linear", place), View("radial", place, 0.5)]
+    mixture = Mixture(views, {"radial": 1.0})
+    points = mixture.points(views)
+    assert mixture.diagonal(points).tolist() == [1] * 9
+    assert mixture.features(points).tolist() == [[0]] * 9
+
+
 def test_the_sparse_product_and_the_principal_directions():
     rng = np.random.default_rng(0)
     rows = sp.csr_array(rng.normal(size=(80, 60)) * (rng.random((80, 60)) < 0.5) * 0.8 ** np.arange(60), dtype="f4")

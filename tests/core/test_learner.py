@@ -1,5 +1,7 @@
 """The learner's caches must never show: each fast path is compared with a fit from nothing."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ from bisector_core.features.points import GrowingPoints, Points, combine, inner
 from bisector_core.learner import Learner, check_settings
 from bisector_core.predictor import restore
 from bisector_core.settings import Model, Settings
+from bisector_service.projects.workshop import Workshop
 from tests.support.learning import Loop, blobs, inputs_of, topic_texts
 
 KERNELS = ["adaptive", "linear", "polynomial", "rbf", "sigmoid"]
@@ -47,6 +50,18 @@ def test_no_history_of_calls_changes_a_prediction(kernel, make):
             loop.members, loop.classes = np.c_[loop.members[:, 0], ~loop.members[:, 0]], loop.classes[:2]
             loop.relabel(rows)
         assert_same(loop.predict(), loop.cold().predict())
+
+
+@pytest.mark.parametrize("make", [blobs, topic_texts])
+@pytest.mark.parametrize("by_row", [False, True])
+def test_a_prediction_left_for_later_is_of_the_labels_when_it_was_asked_for(make, by_row):
+    loop = Loop(Settings(), *make(4500, classes=3)).run(20, 5)
+    expected = loop.predict()
+    work = loop.learner.predict_later(np.arange(4500) if by_row else loop.pool.inputs, UNLIMITED)
+    loop.members = np.roll(loop.members, 1, axis=1)
+    loop.relabel(loop.labels.rows).run(40, 5)
+    with closing(Workshop()) as workshop:
+        assert_same(work(workshop.spread), expected)
 
 
 def test_with_c_set_the_linear_model_is_liblinears():

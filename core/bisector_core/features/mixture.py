@@ -67,11 +67,14 @@ class Mixture:
         return total
 
     def diagonal(self, points: Points) -> Floats:
-        radial = sum(weight for bumps in self._bumps for _, weight in bumps)
-        return np.asarray(radial + sum(squared_norms(part) for part in points.parts[: len(self._linear)]))
+        radial = np.full(
+            len(points), sum(weight for bumps in self._bumps for _, weight in bumps), points.parts[0].dtype
+        )
+        return np.asarray(sum(map(squared_norms, points.parts[: len(self._linear)]), radial))
 
     def features(self, points: Points) -> Matrix:
-        return _beside(points.parts[: len(self._linear)])
+        """The linear views side by side, or a column of zeros where none has any weight."""
+        return _beside(points.parts[: len(self._linear)] or [np.zeros((len(points), 1), points.parts[0].dtype)])
 
     def _radial_gram(self, a: Points, b: Points) -> Floats:
         total = np.zeros((len(a), len(b)), np.result_type(a.parts[-1], b.parts[-1]))

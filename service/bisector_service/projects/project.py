@@ -56,7 +56,7 @@ class Project:
         self.shelf = Shelf(self.journal.blobs)
         # For results that are costly to derive, under a key that says when they still hold.
         self.memo: dict[str, Any] = {}
-        self._workshop = workshop
+        self.workshop = workshop
         self._memory_budget = memory_budget
         self._make_room = make_room
         self._pool_bytes = 0
@@ -127,7 +127,7 @@ class Project:
                 finally:
                     self._learner_lock.release()
                 if not seated:
-                    waiting.enter_context(self._workshop.seat())
+                    waiting.enter_context(self.workshop.seat())
                     seated = True
                 call.check(f"the project's {awaited}, which is being built")
                 self._jobs.wait(awaited)
@@ -136,7 +136,7 @@ class Project:
         """Replace published work that may hold removed content, without waiting for a call that needs it."""
 
         def renew() -> None:
-            call = Call(active=lambda: self._workshop.open)
+            call = Call(active=lambda: self.workshop.open)
             self._learner_lock.acquire(call)
             try:
                 self._renewal_waits = False
@@ -145,9 +145,9 @@ class Project:
                 self._learner_lock.release()
 
         waiting = self._renewal_waits and self._renewal and not self._renewal.done()
-        if (state := self.journal.state) and state.published and self._workshop.open and not waiting:
+        if (state := self.journal.state) and state.published and self.workshop.open and not waiting:
             self._renewal_waits = True
-            self._renewal = self._workshop.start(renew)
+            self._renewal = self.workshop.start(renew)
 
     def close(self) -> None:
         self._jobs.close()
@@ -155,7 +155,7 @@ class Project:
     def tidy(self) -> None:
         if self.journal.snapshot_is_due() and time.monotonic() >= self._next_snapshot:
             self._next_snapshot = time.monotonic() + SNAPSHOT_PAUSE_SECONDS
-            self._workshop.start(lambda: self.journal.take_snapshot(Call()))
+            self.workshop.start(lambda: self.journal.take_snapshot(Call()))
 
     def _prepare(
         self, call: Call, look: Callable[[State], T], suggesting: bool, only: str | None = None

@@ -2,12 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from bisector_core.errors import Interrupted, Unsolvable
+from bisector_service import machine
 from bisector_service.errors import ResourceExhausted, ServiceError
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 THREADS = 4
 # Well below the server's workers, so that calls waiting for an index never starve the others.
@@ -19,6 +25,8 @@ logger = logging.getLogger(__name__)
 class Workshop:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="job")
+        self._cores = machine.cores()
+        self._bulk = ThreadPoolExecutor(self._cores, thread_name_prefix="bulk")
         self._seats = threading.BoundedSemaphore(WAITING_CALLS)
         self.open = True
 
@@ -34,6 +42,15 @@ class Workshop:
 
         return self._threads.submit(logged)
 
+    def spread(self, work: Callable[[S], T], pieces: Iterable[S]) -> Iterator[T]:
+        """`map` on all cores. A caller queues few pieces at a time, so that callers take turns."""
+        queued: deque[Future[T]] = deque()
+        for piece in pieces:
+            queued.append(self._bulk.submit(work, piece))
+            if len(queued) > self._cores:
+                yield queued.popleft().result()
+        yield from (future.result() for future in queued)
+
     @contextmanager
     def seat(self) -> Iterator[None]:
         """A place for a call to wait for heavy work."""
@@ -47,3 +64,4 @@ class Workshop:
     def close(self) -> None:
         self.open = False
         self._threads.shutdown(cancel_futures=True)
+        self._bulk.shutdown()

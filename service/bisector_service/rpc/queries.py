@@ -9,6 +9,7 @@ from bisector import wire
 from bisector.v1 import query_pb2
 from bisector.v1.query_pb2 import PoolPage, PredictRequest, PredictResponse, SuggestQueryRequest, SuggestQueryResponse
 from bisector_core.data import Inputs, Mask, Rows
+from bisector_core.features.encoded import BLOCK
 from bisector_service import limits, metrics
 from bisector_service.errors import FailedPrecondition, InvalidArgument
 from bisector_service.projects import content, suggestions
@@ -75,10 +76,13 @@ def predict(project: Project, call: Call, request: PredictRequest) -> PredictRes
         if not len(what):
             reply.scores.columns = reply.probabilities.columns = len(classes)
             return reply
-        with metrics.phase("predict", view.settings.strategy):
-            prediction = view.learner.predict(what, call.budget)
-            if request.mark_forced:
-                reply.forced.extend(view.learner.forced(what, call.budget).tolist())
+        with metrics.phase("fit", view.settings.strategy):
+            work = view.learner.predict_later(what, call.budget)
+        if request.mark_forced:
+            reply.forced.extend(view.learner.forced(what, call.budget).tolist())
+    # Without the learner, so that the project's annotators don't wait for it.
+    with metrics.phase("predict", view.settings.strategy):
+        prediction = work(project.workshop.spread if len(what) > BLOCK else map)
     if view.settings.multi_label:
         for names in class_names(prediction.members, classes):
             reply.label_sets.add(classes=names)
