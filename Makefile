@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
-SYNC := $(UV) sync --quiet --frozen --inexact --python $(PYTHON)
+SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
 API := proto/bisector/v1/*.proto
 GENERATED := clients/python/bisector/v1 service/bisector_service/log/v1 docs/messages.md
 # The protocol and the stored format as last released, which no change may break.

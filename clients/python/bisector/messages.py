@@ -63,19 +63,24 @@ def enum_number(enum: Any, name: str, field: str) -> Any:
 
 def _mirrored(mirror: Any, message: Any) -> Any:
     values: dict[str, Any] = {}
-    for wanted in dataclasses.fields(mirror):
-        field = message.DESCRIPTOR.fields_by_name[wanted.metadata.get("wire", wanted.name)]
-        value = getattr(message, field.name)
-        if field.has_presence and not message.HasField(field.name):
-            continue
-        if field.enum_type is not None:
-            if value:
-                # A newer service may send a value that this client has no name for.
-                values[wanted.name] = enum_names(field.enum_type).get(value, str(value))
-        elif isinstance(value, Message):
-            values[wanted.name] = read(value)
-        elif isinstance(value, str | int | float):
-            values[wanted.name] = value
-        else:
-            values[wanted.name] = [read(entry) for entry in value] if field.message_type else list(value)
+    for name, wire, optional, convert in _fields(mirror, message.DESCRIPTOR):
+        if (not optional or message.HasField(wire)) and (value := convert(getattr(message, wire))) is not None:
+            values[name] = value
     return mirror(**values)
+
+
+@functools.cache
+def _fields(mirror: Any, descriptor: Any) -> list[tuple[str, str, bool, Callable[[Any], Any]]]:
+    """Each field's name here and on the wire, whether it can be unset, and how to read it."""
+    fields = {f.name: descriptor.fields_by_name[f.metadata.get("wire", f.name)] for f in dataclasses.fields(mirror)}
+    return [(name, field.name, field.has_presence, _converter(field)) for name, field in fields.items()]
+
+
+def _converter(field: Any) -> Callable[[Any], Any]:
+    if field.enum_type is not None:
+        names = enum_names(field.enum_type)
+        # A newer service may send a value that this client has no name for.
+        return lambda value: names.get(value, str(value)) if value else None
+    if field.message_type is not None:
+        return read if field.has_presence else lambda entries: [read(entry) for entry in entries]
+    return list if field.default_value == [] else lambda value: value
