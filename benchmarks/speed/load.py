@@ -13,6 +13,7 @@ from benchmarks.speed.stand import duration, play, print_table
 from bisector import Client
 
 _ANNOTATORS, _ROUNDS = 32, 20
+_ROUNDS_ALONE = 150
 
 
 def _counted(replicas, wanted):
@@ -57,24 +58,32 @@ def team(stand):
     print_table(f"{_ANNOTATORS} annotators on one project, without a pause", header, (_team(stand, n) for n in (1, 2)))
 
 
+def _small_rounds(project, small, go_on):
+    times = []
+    while go_on(len(times)):
+        (item,) = project.suggest()
+        start = time.perf_counter()
+        project.label(small.labels([int(item.id)]))
+        project.suggest()
+        times.append(time.perf_counter() - start)
+        time.sleep(0.01)
+    return len(times), *map(duration, (np.median(times), np.percentile(times, 99), max(times)))
+
+
 def _beside(stand, large):
-    small, times = pools.dense(1000), []
-    with stand.project(small, 50) as project, stand.project(large) as busy:
+    small = pools.dense(1000)
+    with stand.project(small, 50) as project:
         play(project, small, 1)
-        building = threading.Thread(target=busy.suggest)
-        building.start()
-        while building.is_alive():
-            (item,) = project.suggest()
-            start = time.perf_counter()
-            project.label(small.labels([int(item.id)]))
-            project.suggest()
-            times.append(time.perf_counter() - start)
-            time.sleep(0.01)
-    return large.name, len(times), *map(duration, (np.median(times), np.percentile(times, 99), max(times)))
+        if large is None:
+            return "None", *_small_rounds(project, small, lambda rounds: rounds < _ROUNDS_ALONE)
+        with stand.project(large) as busy:
+            building = threading.Thread(target=busy.suggest)
+            building.start()
+            return large.name, *_small_rounds(project, small, lambda _: building.is_alive())
 
 
 def neighbours(stand):
     header = "Large project", "Rounds meanwhile", "Median", "p99", "Longest"
-    cases = (pools.dense, 1_000_000), (pools.texts, 100_000)
-    rows = (_beside(stand, make(stand.size(size))) for make, size in cases)
+    larges = None, pools.dense(stand.size(1_000_000)), pools.texts(stand.size(100_000))
+    rows = (_beside(stand, large) for large in larges)
     print_table("A small project's rounds while a large one builds its index", header, rows)

@@ -1,7 +1,7 @@
 """Nothing acknowledged is lost or doubled, and no item is leased twice, whatever fails.
 
 The full form makes at least 10,000 writes through 57 faults; BISECTOR_TEST_SHORT=1 chooses the short one.
-TEST_SEED varies the order of the faults and the clients' choices.
+BISECTOR_TEST_SEED varies the order of the faults and the clients' choices.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.faults.workload import Workload
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
 
 FULL = not os.environ.get("BISECTOR_TEST_SHORT")
-SEED = int(os.environ.get("TEST_SEED", "0"))
+SEED = int(os.environ.get("BISECTOR_TEST_SEED", "0"))
 # How often each fault happens, in the short form and in the full one.
 FAULTS = {
     "single": {

@@ -26,7 +26,7 @@ from tests.support.model import Model, Refused, Vote
 from tests.support.redis import RedisServer
 from tests.support.wire import as_label, connected, contents, picture
 
-RUNS = int(os.environ.get("TEST_MODEL_RUNS", "10"))
+RUNS = int(os.environ.get("BISECTOR_TEST_MODEL_RUNS", "10"))
 IDS = ["0", "1", "2", "3", "4", "5", "日本", " "]
 TEXTS = ["", "red apple", "green apple pie", "fast red car", "a slow car"]
 VECTORS = [(0.0, 0.0), (1.0, 0.5), (-1.0, 2.0), (3.0, 1.0), (0.5, -2.0)]

@@ -1,6 +1,6 @@
 """No request crashes or hangs the service, and one that is refused changes nothing.
 
-TEST_MALFORMED is the number of refusals to reach. A spoiled request that is still valid is accepted and not
+BISECTOR_TEST_MALFORMED is the number of refusals to reach. A spoiled request that is still valid is accepted and not
 counted; its project must then go on working.
 """
 
@@ -22,8 +22,8 @@ from tests.support.examples import EXAMPLES, IDS, items, label, populate
 from tests.support.service import Replica
 from tests.support.wire import SERVICE, connected, request_of
 
-REFUSALS = int(os.environ.get("TEST_MALFORMED", "1000"))
-SEED = int(os.environ.get("TEST_SEED", "0"))
+REFUSALS = int(os.environ.get("BISECTOR_TEST_MALFORMED", "1000"))
+SEED = int(os.environ.get("BISECTOR_TEST_SEED", "0"))
 CLEAN = {"INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
 # What the service may write of its own accord.
 UPKEEP = {"job_claimed", "published", "snapshotted"}

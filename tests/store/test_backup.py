@@ -20,7 +20,7 @@ from tests.support.service import BISECTOR
 from tests.support.stores import append
 
 BACKUP = Path(__file__).parent / "formats/1/projects.backup"
-ARCHIVES = int(os.environ.get("TEST_MALFORMED", "3000")) // 10
+ARCHIVES = int(os.environ.get("BISECTOR_TEST_MALFORMED", "3000")) // 10
 
 
 def bisector(*arguments):

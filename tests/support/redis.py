@@ -13,7 +13,7 @@ import pytest
 import redis
 
 # Another build to test against, such as Redis 8 or Valkey.
-PROGRAM = os.environ.get("TEST_REDIS_SERVER", "redis-server")
+PROGRAM = os.environ.get("BISECTOR_TEST_REDIS_SERVER", "redis-server")
 
 
 def free_port():

@@ -17,7 +17,7 @@ _SIGNALS = 128
 _BLOCK = 48
 _LANES = 64
 # Locality is judged by the neighbours of so many items among about so many.
-_PROBES, _PROBED = 128, 1000
+_PROBES, _PROBED = 100, 500
 # The distance of a neighbour that is not near, and the lead over that, or over the cloud, which leaves no doubt.
 _FAR, _CLEARLY = 0.4, 0.1
 
