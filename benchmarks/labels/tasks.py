@@ -85,7 +85,10 @@ _MADE = {
     "wedges": _structureless,
 }
 MAIN = ("optdigits", "spambase", "satimage", "letter", "newsgroups_comp", "trec6", "reuters:acq", "reuters:grain")
-OTHERS = ("headlines", "reuters:ship", "reuters:interest", "letter:Q", "review_nudging")
+OTHERS = (
+    *("headlines", "reuters:ship", "reuters:interest", "reuters:trade", "reuters:corn", "letter:Q", "review_nudging"),
+    *("reuters:crude", "reuters:dlr", "reuters:sugar", "trec6:LOC", "letter:H"),
+)
 
 
 def task_named(name):
