@@ -37,8 +37,12 @@ def load(
         client.create_project(
             name, **{"multi_label": dataset.multi_label, "feature_names": dataset.feature_names, **settings}
         )
+    learns_model = info is not None and "embedding_model" in settings and not info.settings.embedding_model
     added = 0
     try:
+        # Before the items, so that a lost connection leaves no embeddings of an unknown model.
+        if learns_model:
+            project.update(embedding_model=settings["embedding_model"])
         if dataset.has_content:
             added = project.add(dataset.ids, texts=dataset.texts, vectors=dataset.vectors)
         _submit(project, answers, annotator)
@@ -50,6 +54,8 @@ def load(
                 project.delete()
             elif added and added == len(fresh):
                 project.remove(fresh)
+            if learns_model:
+                project.update(embedding_model=None)
         if isinstance(error, AlreadyExists):
             raise CommandError(f"{error}; if this file numbers its rows anew, pass --id-prefix") from None
         raise

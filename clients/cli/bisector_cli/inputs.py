@@ -11,8 +11,11 @@ from bisector_cli.errors import CommandError
 from bisector_cli.files.layout import Layout, Vocabulary
 
 if TYPE_CHECKING:
-    from bisector import Schema
+    from bisector import ProjectInfo, Schema
+    from bisector.embed import Embedder
     from bisector_cli.files.dataset import Dataset
+
+_NAME_THE_MODEL = "name the model with --embed-model"
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,47 @@ def read_file(path: Path, layout: Layout, known: Vocabulary) -> "Dataset":
     return dataset
 
 
-def prepare(dataset: "Dataset", embedding: Embedding, schema: "Schema | None", *, stored: bool = True) -> None:
-    """Embed the texts if asked, and fit the items to `schema`: that of the project's items so far."""
-    if embedding.wanted:
-        if dataset.texts is None or dataset.vectors is not None:
+def embed(dataset: "Dataset", embedding: Embedding, info: "ProjectInfo | None") -> str:
+    """Embed the texts if asked, or if the project's are embedded. Return the model's identity, if one was used."""
+    remembered = info.settings.embedding_model if info else ""
+    if dataset.texts is None or dataset.vectors is not None:
+        if embedding.wanted:
             raise CommandError("--embed is for a file of texts without vectors")
-        from bisector.embed import DEFAULT_MODEL, Embedder
+        return ""
+    if not (embedding.wanted or remembered):
+        return ""
+    if info and info.schema:
+        if not (info.schema.text and info.schema.width):
+            if embedding.wanted:
+                kind = _kind(info.schema.text, info.schema.width)
+                raise CommandError(f"--embed is for texts with embeddings, but the project's items are {kind}")
+            return ""
+        if not (remembered or embedding.embed_model):
+            raise CommandError(f"the project doesn't know which model made its embeddings; {_NAME_THE_MODEL}")
+    embedder = _embedder(embedding.embed_model, remembered)
+    with terminal.progress() as bars:
+        bar = bars.add_task("Embedding", total=len(dataset.texts))
+        dataset.vectors = embedder(dataset.texts, progress=lambda done: bars.update(bar, completed=done))
+    return embedder.identity
 
-        embed = Embedder(embedding.embed_model or DEFAULT_MODEL)
-        with terminal.progress() as bars:
-            bar = bars.add_task("Embedding", total=len(dataset.texts))
-            dataset.vectors = embed(dataset.texts, progress=lambda done: bars.update(bar, completed=done))
+
+def _embedder(model: str | None, remembered: str) -> "Embedder":
+    from bisector import InvalidArgument
+    from bisector.embed import Embedder
+
+    try:
+        embedder = Embedder(model, same_as=remembered)
+    except InvalidArgument as error:
+        if not remembered:
+            raise
+        remedy = "leave out --embed-model" if model else "pass a copy of the project's model as --embed-model"
+        raise CommandError(f"{error}; {remedy}") from None
+    terminal.note(f"Embedding with {embedder.identity}.")
+    return embedder
+
+
+def conform(dataset: "Dataset", schema: "Schema | None", *, stored: bool = True) -> None:
+    """Fit the items to `schema`: that of the project's items so far."""
     if schema is None or not dataset.has_content:
         return
     vectors = dataset.vectors
@@ -56,7 +89,7 @@ def prepare(dataset: "Dataset", embedding: Embedding, schema: "Schema | None", *
         vectors.resize(vectors.shape[0], schema.width)
     found = (dataset.texts is not None, 0 if vectors is None else vectors.shape[1])
     if found != (schema.text, schema.width):
-        remedy = "pass --embed" if found == (True, 0) and schema.text else "choose the columns by option"
+        remedy = _NAME_THE_MODEL if found == (True, 0) and schema.text else "choose the columns by option"
         raise CommandError(
             f"the project's items are {_kind(schema.text, schema.width)}, but the file's are {_kind(*found)}; {remedy}"
         )

@@ -1,6 +1,8 @@
 """Sentence embeddings from a small ONNX model, to send beside texts. Needs the `embed` extra."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -17,27 +19,30 @@ class Embedder:
     """A model by its name on the Hugging Face hub, or in a folder. A text's first `max_tokens` tokens count.
 
     The model must have `tokenizer.json`, and `onnx/model.onnx` or, in a folder, `model.onnx`.
+
+    `identity` is `NAME@DIGEST`, to keep as a project's `embedding_model`. Given that as `same_as`, the model defaults
+    to the one it names, and one with another digest is refused before it is loaded.
     """
 
-    def __init__(self, model: str | PathLike[str] = DEFAULT_MODEL, max_tokens: int = 256) -> None:
+    def __init__(self, model: str | PathLike[str] | None = None, max_tokens: int = 256, *, same_as: str = "") -> None:
         try:
             from huggingface_hub import hf_hub_download
             from onnxruntime import InferenceSession
             from tokenizers import Padding, Tokenizer, Truncation
         except ImportError as error:
-            raise BisectorError(f"embedding needs {error.name}: pip install 'bisector[embed]'") from error
-        try:
-            if (folder := Path(model)).is_dir():
-                vocabulary = str(folder / "tokenizer.json")
-                network = str(nested if (nested := folder / "onnx/model.onnx").exists() else folder / "model.onnx")
-            else:
-                vocabulary = hf_hub_download(str(model), "tokenizer.json")
-                network = hf_hub_download(str(model), "onnx/model.onnx")
-            tokenizer = Tokenizer.from_file(vocabulary)
-            self._session = InferenceSession(network, providers=["CPUExecutionProvider"])
-        # The three libraries' errors have no other base in common.
-        except Exception as error:
-            raise InvalidArgument(f"can't load the embedding model {str(model)!r}: {error}", field="model") from error
+            raise BisectorError(f"embedding needs {error.name}: in a clone, pip install '.[embed]'") from error
+        expected_name, _, expected_digest = same_as.rpartition("@")
+        name = str(model or expected_name or DEFAULT_MODEL)
+        with _loading(name):
+            origin, vocabulary, network = _locate(name, hf_hub_download)
+            digest = _digest(vocabulary, network, max_tokens)
+        self.identity = f"{origin}@{digest}"
+        if same_as and digest != expected_digest:
+            cause = f"the project's embeddings were made by {same_as!r}, and {self.identity!r} is another model"
+            raise InvalidArgument(cause, field="model")
+        with _loading(name):
+            tokenizer = Tokenizer.from_file(str(vocabulary))
+            self._session = InferenceSession(str(network), providers=["CPUExecutionProvider"])
         tokenizer.truncation = Truncation(max_tokens)
         tokenizer.padding = Padding(pad_id=tokenizer.padding.pad_id if tokenizer.padding else 0)
         self._tokenizer = tokenizer.compile()
@@ -68,8 +73,40 @@ class Embedder:
         ids = np.array([encoding.ids for encoding in encodings], np.int64)
         mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
         offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()})[
-            0
-        ]
+        inputs = {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+        states = self._session.run(None, inputs)[0]
         pooled = np.einsum("ntd,nt->nd", states, mask.astype(np.float32)) if states.ndim == 3 else states
         return np.asarray(pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12), np.float32)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    # The three libraries' errors have no other base in common.
+    except Exception as error:
+        raise InvalidArgument(f"can't load the embedding model {name!r}: {error}", field="model") from error
+
+
+def _locate(name: str, download: Callable[[str, str], str]) -> tuple[str, Path, Path]:
+    """A name that holds in any working directory, the tokenizer's file, and the network's."""
+    folder = Path(name)
+    if folder.is_dir():
+        nested = folder / "onnx/model.onnx"
+        return str(folder.resolve()), folder / "tokenizer.json", nested if nested.exists() else folder / "model.onnx"
+    if folder.is_absolute() or name.startswith("."):
+        raise FileNotFoundError("there is no such folder")
+    return name, Path(download(name, "tokenizer.json")), Path(download(name, "onnx/model.onnx"))
+
+
+def _digest(vocabulary: Path, network: Path, max_tokens: int) -> str:
+    """Covers what decides an embedding, and not where it is kept, so that a copy of a model is the same model."""
+    digest = hashlib.sha256(str(max_tokens).encode())
+    # A large network keeps its weights beside it, in model.onnx_data or model.onnx.data.
+    for path in (vocabulary, network, *sorted(network.parent.glob("model.onnx?data*"))):
+        # Reading a pipe or a device might never end.
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no file {path.name}")
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]

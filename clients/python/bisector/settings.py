@@ -67,6 +67,7 @@ class Settings:
     target_accuracy: float | None = None
     target_recall: float | None = None
     feature_names: list[str] = field(default_factory=list)
+    embedding_model: str = ""
 
 
 class SettingsOptions(TypedDict, total=False):
@@ -88,6 +89,7 @@ class SettingsOptions(TypedDict, total=False):
     target_accuracy: float | None
     target_recall: float | None
     feature_names: Names | None
+    embedding_model: str | None
 
 
 def pack_settings(options: Mapping[str, Any]) -> tuple[settings_pb2.Settings, list[str]]:

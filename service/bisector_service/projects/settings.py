@@ -1,6 +1,7 @@
 """The rules for a project's settings, and their form in the core."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -25,6 +26,7 @@ DEFAULT_LEASE_SECONDS = 600.0
 AUDIT_SHARE_FOR_TARGET = 0.2
 _FIXED = ("seed", "multi_label")
 _TINY = 1e-9
+_EMBEDDING_MODEL = re.compile(r".+@[0-9a-f]{16}")
 
 # The lowest and highest value of each number.
 _RANGES = {
@@ -71,6 +73,7 @@ def check(settings: Settings, sparse_or_text: bool = False) -> None:
     limits.check(len(settings.feature_names), limits.DENSE_WIDTH, "names", "settings.feature_names")
     for index, name in enumerate(settings.feature_names):
         limits.check(len(name.encode()), limits.NAME_BYTES, "bytes", f"settings.feature_names[{index}]")
+    _check_embedding_model(settings.embedding_model)
     try:
         check_settings(to_core(settings), sparse_or_text)
     except Unsolvable as error:
@@ -134,6 +137,13 @@ def _check_classes(settings: Settings) -> None:
             raise InvalidArgument(
                 "UNKNOWN_CLASS", f"{quoted(settings.target)} is not a declared class", "settings.target"
             )
+
+
+def _check_embedding_model(identity: str) -> None:
+    limits.check(len(identity.encode()), limits.NAME_BYTES, "bytes", "settings.embedding_model")
+    if identity and not _EMBEDDING_MODEL.fullmatch(identity):
+        cause = f"expected NAME@DIGEST, such as an Embedder's `identity`, got {quoted(identity)}"
+        raise InvalidArgument("BAD_SETTING", cause, "settings.embedding_model")
 
 
 def _rename(settings: Settings, in_use: set[str], request: UpdateProjectRequest) -> set[str]:

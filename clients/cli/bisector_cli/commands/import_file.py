@@ -11,7 +11,7 @@ from bisector_cli import terminal
 from bisector_cli.connection import Annotator, Connection, ProjectName
 from bisector_cli.errors import CommandError
 from bisector_cli.files.layout import Layout, Vocabulary
-from bisector_cli.inputs import Embedding, prepare, read_file
+from bisector_cli.inputs import Embedding, conform, embed, read_file
 from bisector_cli.options import MultiLabel
 from bisector_cli.settings_options import ModelOptions, ProjectOptions, flattened, option_name
 from bisector_cli.terminal import counted
@@ -62,7 +62,9 @@ def import_file(
         if width and not dataset.is_sparse:
             raise CommandError("--width is for sparse vectors")
         schema = Schema(text=False, width=width, sparse=True) if width else None
-        prepare(dataset, embedding, (info and info.schema) or schema)
+        if identity := embed(dataset, embedding, info):
+            settings["embedding_model"] = identity
+        conform(dataset, (info and info.schema) or schema)
         outcome = load(client, project, dataset, info, settings, annotator)
     changed = f", and changed {counted(outcome.changed, 'label')}" if outcome.changed else ""
     done = f"added {counted(outcome.items, 'item')} and {counted(outcome.labels, 'label')}{changed}"

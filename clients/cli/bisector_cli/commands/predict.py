@@ -11,7 +11,7 @@ from bisector_cli import terminal
 from bisector_cli.connection import Connection, ProjectName
 from bisector_cli.errors import CommandError
 from bisector_cli.files.layout import Layout, Vocabulary
-from bisector_cli.inputs import Embedding, prepare, read_file
+from bisector_cli.inputs import Embedding, conform, embed, read_file
 from bisector_cli.options import Overwrite, Probabilities
 
 
@@ -40,7 +40,8 @@ def predict(
         dataset = read_file(
             file, replace(layout, no_labels=True), Vocabulary(feature_names=info.settings.feature_names)
         )
-        prepare(dataset, embedding, info.schema, stored=False)
+        embed(dataset, embedding, info)
+        conform(dataset, info.schema, stored=False)
         prediction = client.project(project).predict(texts=dataset.texts, vectors=dataset.vectors)
         for line in prediction.notes:
             terminal.note(line)

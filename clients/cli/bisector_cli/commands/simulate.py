@@ -14,7 +14,7 @@ from bisector_cli import terminal
 from bisector_cli.errors import CommandError
 from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.files.output import replacing
-from bisector_cli.inputs import Embedding, prepare, read_file
+from bisector_cli.inputs import Embedding, embed, read_file
 from bisector_cli.options import MultiLabel, Overwrite
 from bisector_cli.settings_options import ModelOptions
 from bisector_cli.terminal import counted
@@ -127,7 +127,7 @@ def _truth(
         truth = replace(Truth.digits(), multi_label=multi_label)
     else:
         dataset = read_file(file, layout, Vocabulary(multi_label=multi_label or None))
-        prepare(dataset, embedding, None)
+        embed(dataset, embedding, None)
         truth = Truth.of(dataset)
         if left_out := len(dataset.ids) - len(truth.members):
             terminal.note(f"Left out {counted(left_out, 'unlabelled item')}.")

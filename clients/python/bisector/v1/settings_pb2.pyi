@@ -319,6 +319,7 @@ class Settings(google.protobuf.message.Message):
     TARGET_ACCURACY_FIELD_NUMBER: builtins.int
     TARGET_RECALL_FIELD_NUMBER: builtins.int
     FEATURE_NAMES_FIELD_NUMBER: builtins.int
+    EMBEDDING_MODEL_FIELD_NUMBER: builtins.int
     strategy: global___Strategy.ValueType
     """How items are picked."""
     seed: builtins.int
@@ -343,6 +344,10 @@ class Settings(google.protobuf.message.Message):
     """Recommend stopping once accuracy on the pool is shown to be at least this."""
     target_recall: builtins.float
     """Recommend that `STRATEGY_FIND` stops once recall is shown to be at least this. The default is 0.95."""
+    embedding_model: builtins.str
+    """The model that made the texts' embeddings, for clients that embed more, as `NAME@DIGEST`: a Hugging Face name or a
+    folder, and 16 hexadecimal digits that tell it from other models. The service only keeps it.
+    """
     @property
     def model(self) -> global___Model:
         """What predicts."""
@@ -378,9 +383,10 @@ class Settings(google.protobuf.message.Message):
         target_accuracy: builtins.float | None = ...,
         target_recall: builtins.float | None = ...,
         feature_names: collections.abc.Iterable[builtins.str] | None = ...,
+        embedding_model: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "search", b"search", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "classes", b"classes", "feature_names", b"feature_names", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "multi_label", b"multi_label", "reproducible", b"reproducible", "search", b"search", "seed", b"seed", "strategy", b"strategy", "target", b"target", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_audit_share", b"_audit_share", "_label_budget", b"_label_budget", "_labels_per_item", b"_labels_per_item", "_lease_seconds", b"_lease_seconds", "_max_skips", b"_max_skips", "_target_accuracy", b"_target_accuracy", "_target_recall", b"_target_recall", "audit_share", b"audit_share", "classes", b"classes", "embedding_model", b"embedding_model", "feature_names", b"feature_names", "label_budget", b"label_budget", "labels_per_item", b"labels_per_item", "lease_seconds", b"lease_seconds", "max_skips", b"max_skips", "model", b"model", "multi_label", b"multi_label", "reproducible", b"reproducible", "search", b"search", "seed", b"seed", "strategy", b"strategy", "target", b"target", "target_accuracy", b"target_accuracy", "target_recall", b"target_recall"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_audit_share", b"_audit_share"]) -> typing.Literal["audit_share"] | None: ...
     @typing.overload
