@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from bisector import Csr, InvalidArgument, parts
+from bisector import Client, Csr, InvalidArgument, parts
 from bisector.parts import Table
 
 MATRIX = np.array([[1, 0, 2], [0, 0, 0], [0, 3, 0]], np.float32)
@@ -146,3 +146,25 @@ def test_parts_cover_the_table_and_keep_to_their_size(monkeypatch, seed):
         rows = len(texts[part])
         assert 1 <= rows <= 3
         assert rows == 1 or table.inputs(part).ByteSize() <= 400 + 20
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda project: project.add(["b"], texts={"b": "a text"}), "texts: a dict would give its keys"),
+        (lambda project: project.label({"a": {"cat": True, "dog": False}}), "a list of classes, got a dict"),
+        (lambda project: project.update(rename=["cat", "dog"]), "rename: expected {old class: new class}"),
+        (lambda project: project.suggest("ana"), "count: expected at least 1, as an integer, got 'ana'"),
+        (lambda project: project.review(2.5), "count: expected at least 1, as an integer, got 2.5"),
+        (lambda project: project.export_model("no/such/model"), "path: .* got 'no/such/model'"),
+        (lambda project: project.export_model("."), "path: expected a file"),
+        (lambda project: project.progress(timeout="5"), "timeout: .* got '5'"),
+        (lambda project: Client(5), "address: expected HOST:PORT"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(client, name, mistake, message):
+    project = client.create_project(name, multi_label=True)
+    project.add(["a"], texts=["a text"])
+    with pytest.raises(InvalidArgument, match=message):
+        mistake(project)
+    assert (project.ids(), project.labels()) == (["a"], {})

@@ -1,6 +1,6 @@
 """Labels, skips and retractions, as they are submitted and as they are stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -68,6 +68,8 @@ def pack_answers(answers: Iterable[Answer]) -> list[label_pb2.Label]:
                 raise invalid(f"answers[{row}]", f"expected an Answer, got {type(answer).__name__}")
             item = answer.id if type(answer.id) is str else as_name(answer.id, f"ids[{row}]")
             classes = answer.classes
+            if type(classes) is not str and isinstance(classes, Mapping):
+                raise invalid(f"labels[{item[:80]!r}]", "expected a class or a list of classes, got a dict")
             names = [classes] if type(classes) is str else as_names(classes, f"labels[{item[:80]!r}]")
             label = label_pb2.Label(item_id=item, classes=names)
             if answer.action != "label":

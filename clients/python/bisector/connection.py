@@ -8,6 +8,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any
 
 import grpc
@@ -136,7 +137,7 @@ def _passing(error: BisectorError) -> bool:
 
 
 def _checked_timeout(seconds: float) -> float:
-    if not seconds > 0:
-        raise invalid("timeout", f"expected a number of seconds above 0, got {seconds}")
+    if not (isinstance(seconds, Real) and seconds > 0):
+        raise invalid("timeout", f"expected a number of seconds above 0, got {seconds!r}")
     # gRPC takes an infinite deadline for one that has passed.
     return min(seconds, 1e7)

@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +73,8 @@ def parse_endpoints(address: str | Sequence[str]) -> list[Endpoint]:
     addresses = address
     if isinstance(address, str):
         addresses = [address] if _is_grpc_target(address) else address.split(",")
+    elif not isinstance(address, Iterable):
+        raise invalid("address", f"expected HOST:PORT or a list of them, got {address!r}")
     if not addresses:
         raise invalid("address", "expected at least one address")
     return [Endpoint.parse(one) for one in addresses]

@@ -1,6 +1,6 @@
 """A table of items, cut into parts that each fit one message."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +33,9 @@ class Table:
         for field, column in given.items():
             if isinstance(column, set | frozenset) and (len(given) > 1 or field != "ids"):
                 raise invalid(field, "a set has no order, so its rows can't be matched with anything")
+            # A dictionary-of-keys sparse matrix is a dict too.
+            if field != "ids" and isinstance(column, Mapping) and not hasattr(column, "tocsr"):
+                raise invalid(field, "a dict would give its keys; pass its .values()")
         ids = None if ids is None else as_names(ids, "ids")
         texts = None if texts is None else as_texts(texts)
         vectors = None if vectors is None else as_vectors(vectors)

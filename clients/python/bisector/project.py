@@ -1,6 +1,7 @@
 """The calls on one project."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
@@ -88,10 +89,8 @@ class ProjectOperations:
         self, count: int = 1, *, annotator: Name = DEFAULT_ANNOTATOR, content: bool = True, timeout: float | None = None
     ) -> Steps[Batch]:
         """Lease up to `count` items to `annotator`, starting with those it still holds."""
+        _check_count(count)
         with blamed_on("count"):
-            # The service would read 0 as its default of 1.
-            if count < 1:
-                raise invalid("count", f"expected at least 1, got {count}")
             request = query_pb2.SuggestQueryRequest(project=self.name, count=count, omit_content=not content)
         request.annotator = as_name(annotator, "annotator")
         if self._multi_label is None:
@@ -197,8 +196,8 @@ class ProjectOperations:
     @operation
     def review(self, count: int | None = 100, *, timeout: float | None = None) -> Steps[list[ReviewItem]]:
         """The `count` labels most likely to be wrong, disputed ones first; with None, all of them."""
-        if count is not None and count < 1:
-            raise invalid("count", f"expected at least 1, got {count}")
+        if count is not None:
+            _check_count(count)
         request = progress_pb2.ReviewLabelsRequest(project=self.name, page_size=min(count or _PAGE_SIZE, _PAGE_SIZE))
         items: list[ReviewItem] = []
         while True:
@@ -211,6 +210,8 @@ class ProjectOperations:
     @operation
     def export_model(self, path: FilePath | None = None, *, timeout: float | None = None) -> Steps[bytes]:
         """The model as a file that predicts offline. It is written to `path`, if given, once it has all arrived."""
+        if path is not None and (Path(path).is_dir() or not Path(path).parent.is_dir()):
+            raise invalid("path", f"expected a file in a folder that exists, got {str(path)!r}")
         request = progress_pb2.ExportModelRequest(project=self.name)
         content = b"".join(piece.data for piece in (yield from self._connection.call("ExportModel", request, timeout)))
         if path is not None:
@@ -231,6 +232,8 @@ class ProjectOperations:
         `rename` is {old class: new class}, applied first and in order; renaming to an existing class merges the two.
         A `Model` or `Search` replaces all of its fields, while a dict changes only those that it names.
         """
+        if rename is not None and not hasattr(rename, "items"):
+            raise invalid("rename", f"expected {{old class: new class}}, got {type(rename).__name__}")
         message, paths = pack_settings(settings)
         request = project_pb2.UpdateProjectRequest(
             project=self.name, settings=message, update_mask=FieldMask(paths=paths), request_id=new_request_id()
@@ -293,6 +296,12 @@ class Project(ProjectOperations, Blocking):
 
 class AsyncProject(ProjectOperations, Awaiting):
     """A project of an `AsyncClient`: the methods of `Project`, to be awaited."""
+
+
+def _check_count(count: object) -> None:
+    """The service would read 0 as its default."""
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise invalid("count", f"expected at least 1, as an integer, got {count!r}")
 
 
 def _replace(path: Path, content: bytes) -> None:
