@@ -75,3 +75,34 @@ def test_control_codes_and_markup_are_shown_as_text(capsys):
     printed = capsys.readouterr().out
     assert r"\x1b]0;title\x07 \x9b2J [red]:smile:\u202e" in printed
     assert "[bold]a" in printed
+
+
+def test_a_swap_of_classes_does_not_merge_them(bisector, client, name):
+    project = client.create_project(name)
+    project.add(range(2), texts=["x", "y"])
+    project.label({0: "a", 1: "b"})
+    assert "spare name" in bisector("configure", name, "--rename", "a=b", "--rename", "b=a", status=1).err
+    assert project.labels() == {"0": "a", "1": "b"}
+    bisector("configure", name, "--rename", "a=spare", "--rename", "b=a", "--rename", "spare=b")
+    assert project.labels() == {"0": "b", "1": "a"}
+
+
+def test_a_class_that_no_label_has_is_pointed_out(bisector, name):
+    Path("in.csv").write_text("id,text,label\n1,x,bug\n2,y,praise\n")
+    remark = "No label has the class 'Bug' so far, only 'bug', 'praise'."
+    assert remark in bisector("import", name, "in.csv", "--strategy", "find", "--target", "Bug").err
+    assert bisector("configure", name, "--target", "bug").err == ""
+    assert remark in bisector("configure", name, "--target", "Bug").err
+    assert bisector("review", name, "--settle", "1", "--as", "bug").err == ""
+    assert remark in bisector("review", name, "--settle", "2", "--as", "Bug").err
+
+
+def test_a_backup_never_replaces_the_store_and_a_restore_says_where_it_went(bisector, tmp_path):
+    with Replica("--data", tmp_path / "data") as replica:
+        Path("in.csv").write_text("text\na\n")
+        bisector("import", "news", "in.csv", "--server", replica.address)
+        for file in ("data/bisector.sqlite3", "data/bisector.sqlite3-wal"):
+            assert "store's own" in bisector("backup", file, "--data", "data", "--overwrite", status=1).err
+        assert "Saved 1 project" in bisector("backup", "data/all.backup", "--data", "data").out
+    assert f"new store in {tmp_path / 'typo'}" in bisector("restore", "data/all.backup", "--data", "typo").err
+    assert bisector("restore", "data/all.backup", "--data", "typo", "--replace").err == ""

@@ -149,11 +149,18 @@ def _check_embedding_model(identity: str) -> None:
 def _rename(settings: Settings, in_use: set[str], request: UpdateProjectRequest) -> set[str]:
     """Apply the renames to `settings`, and return the classes that labels use after them."""
     limits.check(len(request.renames), limits.CLASSES, "renames", "renames")
+    merged = set()
     for index, rename in enumerate(request.renames):
         old, new = rename.old_name, rename.new_name
         check_name(new, "renames[{}].new_name", index)
         if old not in in_use and old not in settings.classes:
             raise NotFound("UNKNOWN_CLASS", f"there is no class {quoted(old)}", f"renames[{index}].old_name")
+        # Renames apply in order, so what reads as a swap or a shift would merge the classes for good.
+        if old in merged and new != old:
+            cause = f"an earlier rename merges a class into {quoted(old)}; to swap classes, go through a spare name"
+            raise InvalidArgument("BAD_SETTING", cause, f"renames[{index}].old_name")
+        if new != old and (new in in_use or new in settings.classes):
+            merged.add(new)
         in_use = {new if name == old else name for name in in_use}
         settings.classes[:] = dict.fromkeys(new if name == old else name for name in settings.classes)
         if settings.target == old:

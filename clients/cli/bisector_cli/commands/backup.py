@@ -30,6 +30,10 @@ def backup(
     # Opening a mistyped folder would create a store, and the backup of that would look like a success.
     if not store.redis and not (folder / FILE_NAME).is_file():
         raise CommandError(f"there is no store in {folder}; name it with --data or --redis")
+    target = file.resolve()
+    # SQLite keeps its journal beside the database, under the same name with an ending.
+    if target.parent == folder.resolve() and target.name.partition("-")[0] == FILE_NAME:
+        raise CommandError(f"{file} is one of the store's own files; choose another name")
     with closing(store.config().open()) as source, replacing(file, overwrite=overwrite) as temporary:
         saved = save(source, temporary, projects or ())
     terminal.say(f"Saved {terminal.counted(len(saved), 'project')} to {file}.")
@@ -47,8 +51,13 @@ def restore(
     """Copy projects from a backup file to the store."""
     from bisector_service.backup.archive import reading
     from bisector_service.backup.restore import restore as restore_projects
+    from bisector_service.store.sqlite import FILE_NAME
 
+    folder = store.data or DEFAULT_DATA
+    is_new = not store.redis and not (folder / FILE_NAME).is_file()
     with reading(file) as archive, closing(store.config().open()) as target:
+        if is_new:
+            terminal.note(f"Made a new store in {folder.resolve()}; a service sees it only with that as its --data.")
         for name in restore_projects(archive, target, projects or (), rename=rename, replace=replace):
             terminal.say(f"Restored {name}.")
         if not archive.projects:

@@ -8,6 +8,7 @@ from typer import Option
 from bisector_cli import terminal
 from bisector_cli.connection import Connection, ProjectName
 from bisector_cli.errors import CommandError
+from bisector_cli.remarks import note_unused_class
 from bisector_cli.settings_options import ModelOptions, ProjectOptions, flattened, option_name
 
 
@@ -31,7 +32,10 @@ def configure(
         changes = options.given() | model.given()
         for option in reset or ():
             _reset(changes, asdict(info.settings), option)
-        renames = dict(_split(pair, info.classes) for pair in rename or ())
+        renames: dict[str, str] = {}
+        for pair in rename or ():
+            old, new = _split(pair, [*info.classes, *renames.values()])
+            renames[old] = new
         if add_class:
             if not info.settings.classes:
                 raise CommandError("the classes are open, so any may be used; to close them, list each with --class")
@@ -39,6 +43,8 @@ def configure(
             changes["classes"] = list(dict.fromkeys([*classes, *add_class]))
         if changes or renames:
             info = handle.update(rename=renames, **changes)
+        if options.target:
+            note_unused_class(handle, options.target)
     settings = flattened(asdict(info.settings))
     settings["classes"] = f"{'declared' if info.settings.classes else 'open'}: {', '.join(info.classes) or 'none yet'}"
     settings["feature_names"] = ", ".join(info.settings.feature_names)

@@ -13,6 +13,7 @@ from bisector_cli.errors import CommandError
 from bisector_cli.files.layout import Layout, Vocabulary
 from bisector_cli.inputs import Embedding, conform, embed, read_file
 from bisector_cli.options import MultiLabel
+from bisector_cli.remarks import note_unused_class
 from bisector_cli.settings_options import ModelOptions, ProjectOptions, flattened, option_name
 from bisector_cli.terminal import counted
 
@@ -66,6 +67,8 @@ def import_file(
             settings["embedding_model"] = identity
         conform(dataset, (info and info.schema) or schema)
         outcome = load(client, project, dataset, info, settings, annotator)
+        if options.target:
+            note_unused_class(client.project(project), options.target)
     changed = f", and changed {counted(outcome.changed, 'label')}" if outcome.changed else ""
     done = f"added {counted(outcome.items, 'item')} and {counted(outcome.labels, 'label')}{changed}"
     terminal.say(f"Created {project}: {done}." if info is None else f"{project}: {done}.")

@@ -7,6 +7,7 @@ import typer
 from bisector_cli import terminal
 from bisector_cli.connection import Connection, ProjectName
 from bisector_cli.errors import CommandError
+from bisector_cli.remarks import note_unused_class
 
 if TYPE_CHECKING:
     from bisector import Project
@@ -64,6 +65,8 @@ def _settle(project: "Project", item: str, classes: list[str] | None, reviewer: 
     label = [name for name in classes if name] if classes else project.labels().get(item)
     if label is None:
         raise CommandError(f"item {item} has no agreed label to confirm; give one with --as")
+    for name in filter(None, classes or ()):
+        note_unused_class(project, name)
     project.label({item: label}, annotator=reviewer, review=True)
     terminal.say(f"Settled {item} as {label if isinstance(label, str) else _joined(label)}.")
 

@@ -249,7 +249,9 @@ class UpdateProjectRequest(google.protobuf.message.Message):
 
     @property
     def renames(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassRename]:
-        """Classes to rename or merge, in order, before the settings change."""
+        """Classes to rename or merge, in order, before the settings change. A class that one of them merges into can't be
+        renamed by a later one.
+        """
 
     def __init__(
         self,
