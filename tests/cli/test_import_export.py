@@ -261,3 +261,25 @@ def test_sparse_files_of_other_widths_fit_the_project(bisector, client, name):
     assert client.project(name).info().schema.width == 8
     assert "8 numbers" in bisector("import", name, "wide.svm", status=1).err
     assert bisector("predict", name, "wide.svm").out.splitlines()[2].split()[:2] == ["1", "1"]
+
+
+def test_a_file_that_does_not_fit_the_project_is_told_why(bisector, client, name):
+    Path("in.csv").write_text("id,text,label\n1,x,a\n2,y,\n")
+    Path("labels.csv").write_text("id,label\n1,a\n2,b\n99,b\n")
+    Path("edited.csv").write_text("id,text\n1,z\n")
+    bisector("import", name, "in.csv")
+    assert "row 4 has the id '99', but" in bisector("import", name, "labels.csv", status=1).err
+    assert f"bisector delete {name} --item" in bisector("import", name, "edited.csv", status=1).err
+    assert client.project(name).labels() == {"1": "a"}
+    Path("narrow.svm").write_text("1 1:1\n")
+    Path("wide.svm").write_text("1 9:1\n")
+    bisector("import", f"{name}-sparse", "narrow.svm")
+    assert "--width" in bisector("import", f"{name}-sparse", "wide.svm", status=1).err
+
+
+def test_predicting_again_leaves_no_stale_probabilities(bisector, name):
+    Path("in.csv").write_text(REVIEWS)
+    bisector("import", name, "in.csv")
+    bisector("predict", name, "in.csv", "first.csv", "--probabilities")
+    assert "'probability_bad'" in bisector("predict", name, "first.csv", "second.json").err
+    assert list(json.loads(Path("second.json").read_text())[0]) == ["text", "label", "predicted", "confidence"]

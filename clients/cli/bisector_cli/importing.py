@@ -33,6 +33,8 @@ def load(
     _check_answers(dataset, info.settings.classes if info else settings.get("classes", []), info)
     answers, changed = _news(project, dataset.answers, annotator) if info and dataset.answers else (dataset.answers, 0)
     before = set(project.ids()) if info and answers else set()
+    if not dataset.has_content:
+        _check_held(dataset, answers, before)
     if info is None:
         client.create_project(
             name, **{"multi_label": dataset.multi_label, "feature_names": dataset.feature_names, **settings}
@@ -57,7 +59,10 @@ def load(
             if learns_model:
                 project.update(embedding_model=None)
         if isinstance(error, AlreadyExists):
-            raise CommandError(f"{error}; if this file numbers its rows anew, pass --id-prefix") from None
+            raise CommandError(
+                f"{error}; if this file numbers its rows anew, pass --id-prefix, "
+                f"or to replace the item and lose its labels, run `bisector delete {name} --item ID` first"
+            ) from None
         raise
     labels = sum(answer.classes is not None for answer in answers)
     return Outcome(added, labels - changed, changed, project.info())
@@ -74,6 +79,14 @@ def _check_answers(dataset: Dataset, declared: list[str], info: ProjectInfo | No
         for name in set(answer.classes or ()) - allowed:
             place = dataset.table.place(dataset.row_ids.index(answer.id))
             raise CommandError(f"{place} has the label {shown(name)}, but the declared classes are {listed(declared)}")
+
+
+def _check_held(dataset: Dataset, answers: list[FileAnswer], held: set[str]) -> None:
+    """The service would name the place in its request, which is not the place in the file."""
+    for answer in answers:
+        if answer.id not in held:
+            place = dataset.table.place(dataset.row_ids.index(answer.id))
+            raise CommandError(f"{place} has the id {shown(answer.id)}, but the project has no such item")
 
 
 def _news(project: Project, answers: list[FileAnswer], default: str) -> tuple[list[FileAnswer], int]:

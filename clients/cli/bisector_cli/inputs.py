@@ -90,6 +90,8 @@ def conform(dataset: "Dataset", schema: "Schema | None", *, stored: bool = True)
     found = (dataset.texts is not None, 0 if vectors is None else vectors.shape[1])
     if found != (schema.text, schema.width):
         remedy = _NAME_THE_MODEL if found == (True, 0) and schema.text else "choose the columns by option"
+        if dataset.is_sparse and schema.sparse:
+            remedy = "a project's width is fixed, so leave room with --width in its first import"
         raise CommandError(
             f"the project's items are {_kind(schema.text, schema.width)}, but the file's are {_kind(*found)}; {remedy}"
         )

@@ -31,6 +31,7 @@ def predict(
     import pyarrow as pa
 
     from bisector_cli.exporting import prediction_columns
+    from bisector_cli.files.table import listed
     from bisector_cli.files.writers import writing
 
     if output and output.exists() and output.samefile(file):
@@ -57,7 +58,12 @@ def predict(
             shown |= {"text": [dataset.texts[row] for row in order]} if dataset.texts else {}
             terminal.table(list(shown), zip(*shown.values(), strict=True), limit=60)
             return
-        kept = [(name, column) for name, column in zip(table.names, table.columns, strict=True) if name not in guessed]
+        # Probabilities from an earlier run would contradict the new predictions beside them.
+        earlier = {"predicted", "confidence"} <= set(table.names)
+        stale = [name for name in table.names if name in guessed or (earlier and name.startswith("probability_"))]
+        if stale:
+            terminal.note(f"The new predictions take the place of {listed(stale)}.")
+        kept = [(name, column) for name, column in zip(table.names, table.columns, strict=True) if name not in stale]
         columns = [*kept, *guessed.items()]
         write(pa.table([column for _, column in columns], [name for name, _ in columns]))
     terminal.say(f"Wrote {terminal.counted(len(order), 'prediction')} to {output}.")
