@@ -83,7 +83,7 @@ def batches(stand):
         peer = peers.badge_batch(pool, LABELS + 50, 10)
         with stand.project(pool) as project:
             for count in (10, 100):
-                ours = batch_time(project, pool, count, 100 // count + 2)
+                ours = batch_time(project, pool, count, 300 // count)
                 beside = (duration(peer), ratio(peer, ours)) if count == 10 else ("", "")
                 yield pool.name, count, duration(ours), *beside
 
