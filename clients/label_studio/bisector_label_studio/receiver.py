@@ -16,8 +16,8 @@ from bisector_label_studio.tasks import Annotation
 
 # An event holds one task with its text, one annotation and the project's settings.
 BODY_BYTES = 4 << 20
-# Label Studio gives up after one second, and all that time the annotator waits.
-_ANSWER_SECONDS = 0.8
+# The annotator waits all this time. The queue is deeper than the team, so its renewal can end afterwards.
+_ANSWER_SECONDS = 0.4
 _THREADS = 32
 _SECRET_KEY = "HTTP_" + SECRET_HEADER.upper().replace("-", "_")
 
