@@ -211,6 +211,12 @@ def test_nothing_undetermined(make):
     assert project.predict(unlabelled_only=True, mark_forced=True).forced.all()
 
 
+def test_only_empty_texts_are_left_to_determine(make):
+    project = make(["red apple", "fast car", "", ""], strategy="simple_margin")
+    project.label({0: "fruit", 1: "thing"})
+    assert project.progress().undetermined == 2
+
+
 def test_the_committees_rule(make):
     data = np.random.default_rng(0).uniform(-1, 1, (2000, 3))
     truth = (data @ [1, 2, -1] > 0.2).astype(int)

@@ -75,7 +75,8 @@ def _sparse_rows(matrix: Matrix, rows: Rows | slice) -> Matrix:
 
 
 def size_of(matrix: Matrix) -> int:
-    return int(matrix.nbytes if isinstance(matrix, np.ndarray) else matrix.data.nbytes + matrix.indices.nbytes)
+    arrays = [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]
+    return sum(array.nbytes for array in arrays)
 
 
 def stack(matrices: Sequence[Matrix]) -> Matrix:
