@@ -28,6 +28,24 @@ def test_annotators_asking_in_turn_get_different_clusters():
     assert len(set(truth[pending])) == 5
 
 
+@pytest.mark.parametrize("batch", [1, 10])
+def test_a_share_of_the_picks_explores_until_each_declared_class_has_a_label(batch):
+    vectors, truth = blobs(600, classes=3, spread=2)
+
+    def exploring(known):
+        loop, reasons = Loop(Settings(), vectors, truth).relabel(np.flatnonzero(truth < known)[:20]), []
+        loop.available[truth >= known] = False
+        for _ in range(60 // batch):
+            picked = loop.suggest(batch)
+            assert len(set(picked.rows)) == batch
+            reasons += picked.reasons
+            loop.label(picked.rows).available[truth >= known] = False
+        return np.mean(["no label yet" in reason for reason in reasons])
+
+    assert exploring(2) == pytest.approx(0.3, abs=0.12)
+    assert exploring(3) == 0
+
+
 def test_digits_need_few_labels():
     assert Loop(Settings(), *load_digits(return_X_y=True)).run(50, 5).accuracy() > 0.96
 

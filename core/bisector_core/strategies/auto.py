@@ -5,6 +5,8 @@ lowers the variance of every item that covaries with it, whatever the label turn
 conditioned on the earlier ones. That makes a batch diverse and, before any label, picks one item a cluster.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -23,6 +25,8 @@ _COLD_SHORTLIST, _COLD_TARGETS = 400, 600
 _LEAST_SHORTLIST, _LEAST_TARGETS, _MOST_TARGETS = 16, 48, 200
 # The share of the pool in which a missing class is sought.
 _REMOTE = 0.3
+# While a declared class has no label, this share of the picks explores. It fades past so many labels.
+_EXPLORING, _EXPLORING_LABELS = 0.3, 200
 # The share of the pool that counts as in doubt.
 _DOUBTFUL = 0.3
 # Queries follow the threshold only part of the way to a rare class: what they find there moves it further.
@@ -40,6 +44,27 @@ def choose(round: Round) -> Batch:
         return _explore(round, round.available, round.candidates.sampled)
     if round.settings.multi_label:
         return _class_by_class(round)
+    if round.machine.problems.seen.all():
+        return _in_doubt(round)
+    return _also_exploring(round)
+
+
+def _also_exploring(round: Round) -> Batch:
+    """A declared class that has no label yet may lie deep inside another, where nothing is ever in doubt."""
+    share = _EXPLORING * min(1, _EXPLORING_LABELS / len(round.labels))
+    count = int(share * round.count + round.rng.random())
+    if not count:
+        return _in_doubt(round)
+    sought = _explore(replace(round, count=count), round.available, round.candidates.sampled)
+    if count == round.count:
+        return sought
+    available, pending = round.available.copy(), np.concatenate([round.pending, sought.rows])
+    available[sought.rows] = False
+    rest = _in_doubt(replace(round, count=round.count - count, available=available, pending=pending))
+    return Batch(np.concatenate([rest.rows, sought.rows]), [*rest.reasons, *sought.reasons])
+
+
+def _in_doubt(round: Round) -> Batch:
     candidates = round.candidates
     away = distances(candidates)
     doubt = ndtr(away * (-1.5 / max(_quantile(away[candidates.sampled], _DOUBTFUL), 1e-6))) + 1e-12
