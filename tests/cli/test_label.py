@@ -9,11 +9,19 @@ import pexpect
 import pytest
 
 
+def _as_in_the_foreground():
+    """Tests that were started in the background, or under nohup, would hand down these signals as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Terminal:
     def __init__(self, address, project, *options):
         environment = {**os.environ, "BISECTOR_SERVER": address, "TERM": "xterm", "NO_COLOR": "1"}
         arguments = ["-m", "bisector_cli", "label", project, *options]
-        self.process = pexpect.spawn(sys.executable, arguments, env=environment, encoding="utf-8", timeout=40)
+        self.process = pexpect.spawn(
+            sys.executable, arguments, env=environment, encoding="utf-8", timeout=40, preexec_fn=_as_in_the_foreground
+        )
         self.process.delaybeforesend = None
 
     def item(self, keys=""):
