@@ -13,7 +13,7 @@ from bisector_core.features.encoded import blocks
 from bisector_core.features.points import Points
 from bisector_core.features.space import Space, family_of, weighted
 from bisector_core.models import calibration
-from bisector_core.models.decision import Decision, Problems, quickest
+from bisector_core.models.decision import Decision, Problems
 from bisector_core.settings import Settings
 
 # `map`, or its like on several threads.
@@ -50,11 +50,7 @@ class Predictor:
 
     def values(self, points: Points) -> Floats:
         """(n, p)"""
-        points = quickest(self.space, points)
-        values = self.decision.values(self.space, points)
-        if self.base is not None:
-            values += self.base.values(self.space, points)[:, self.problems.positives]
-        return values
+        return self.problems.values(self.space, points, self.decision, self.base)
 
     def conclude(self, values: Floats) -> Prediction:
         """From decision values (n, p)."""

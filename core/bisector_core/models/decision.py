@@ -95,6 +95,14 @@ class Problems:
         """±1, (l, p)"""
         return np.where(members[:, self.positives], 1.0, -1.0)
 
+    def values(self, space: Space, points: Points, decision: Decision, base: Decision | None) -> Floats:
+        """(n, p): `decision` has one function a problem, to which `base`, with one a class, is added."""
+        points = quickest(space, points)
+        values = decision.values(space, points)
+        if base is not None:
+            values += base.values(space, points)[:, self.positives]
+        return values
+
     def scores(self, values: Floats) -> Floats:
         """(n, p) to (n, classes). A class of all the labels scores 1, and one of none at most −1."""
         if len(self) == len(self.seen):

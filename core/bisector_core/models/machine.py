@@ -14,7 +14,7 @@ from bisector_core.data import Floats, Labels, Rows
 from bisector_core.features.points import Points
 from bisector_core.features.space import Space
 from bisector_core.models.basis import Basis
-from bisector_core.models.decision import Decision, Problems, quickest
+from bisector_core.models.decision import Decision, Problems
 from bisector_core.models.primal import Base
 from bisector_core.solvers.cholesky import solve_lower, solve_upper
 from bisector_core.solvers.svm import Svm
@@ -97,11 +97,7 @@ class Machine:
         """(n, p)"""
         if not len(self.problems):
             return np.empty((len(points), 0))
-        points = quickest(self.space, points)
-        values = self.correction.values(self.space, points)
-        if self.base is not None:
-            values += self.base.decision.values(self.space, points)[:, self.problems.positives]
-        return values
+        return self.problems.values(self.space, points, self.correction, self.base.decision if self.base else None)
 
     @property
     def correction(self) -> Decision:
