@@ -52,6 +52,9 @@ def test_sentinel_fail_over_keeps_what_was_acknowledged_and_disowns_what_was_not
     with SentinelGroup(tmp_path) as group, started(group.url, timeout=4) as store:
         acknowledged = append(store, b"acknowledged")
         old, new = group.primary, group.replica
+        # After its first sync a replica rewrites its log, and until then it has the write in memory alone.
+        rewriting = "aof_rewrite_scheduled", "aof_rewrite_in_progress"
+        eventually(lambda: not any(map(new.admin.info("persistence").get, rewriting)))
         new.kill()
         eventually(lambda: not old.online_replicas())
         with pytest.raises(Unavailable, match="needs 1 Redis replica"):
