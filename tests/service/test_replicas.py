@@ -143,5 +143,7 @@ def test_the_cache_keeps_to_its_budget(start, name):
         project.label({0: project.name})
         assert 1_000_000 < metrics.CACHE_BYTES._value.get() <= 3_000_000
     assert [project.labels() for project in projects] == [{"0": project.name} for project in projects]
+    # The upload's two parts travel together, and so small a replica asks for the second one again later.
+    patient = client.with_options(retry_seconds=10).project(projects[0].name)
     with pytest.raises(ResourceExhausted, match="memory budget"):
-        projects[0].add(range(4_000), vectors=vectors)
+        patient.add(range(4_000), vectors=vectors)
